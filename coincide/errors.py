@@ -1,0 +1,34 @@
+"""The one error type that users can cause, and the words that help them mend it."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class CoincideError(ValueError):
+    """A formula, table, option or plugin that coincide cannot use. The message names the cause."""
+
+
+def suggest(name: object, choices: Iterable[object], shown: int = 8) -> str:
+    """Return a sentence that offers the choices nearest to a mistyped name."""
+    names = [str(choice) for choice in choices]
+    wanted = str(name).casefold()
+
+    def likeness(choice: str) -> float:
+        return difflib.SequenceMatcher(None, wanted, choice.casefold().strip()).ratio()
+
+    ranked = sorted(names, key=likeness, reverse=True)
+    if close := [choice for choice in ranked[:3] if likeness(choice) >= 0.6]:
+        return f"Did you mean {' or '.join(map(repr, close))}?"
+    return f"Choose from {listing(ranked, shown)}." if names else ""
+
+
+def listing(items: Iterable[object], shown: int = 8) -> str:
+    """Quote the first few items, and count the rest."""
+    names = [repr(str(item)) for item in items]
+    rest = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + rest
+
+
+def counted(number: float, noun: str) -> str:
+    """Return "1 row" or "1,200 rows"."""
+    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,93 @@
+"""The contracts that say when two rows coincide."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+Shape = Literal["box", "ball", "bell", "peak", "dome"]
+IndexTest = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+NEGLIGIBLE = 1e-18
+
+
+@dataclass(frozen=True, eq=False)
+class CompiledTest:
+    """A numba function `function(a, b, *parameters)` of two rows of `values`.
+
+    `a` and `b` are numbers when `values` has one dimension, and arrays when it has two.
+    """
+
+    function: Callable[..., Any]
+    values: np.ndarray
+    parameters: tuple[Any, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """How the rows of one term compare. A pair's degree is the product of the parts given.
+
+    Attributes:
+        key: One value per row. Rows with different keys do not coincide.
+        coordinates: One point per row, compared by `shape` and `width`.
+        width: One number, or one per coordinate. With u = |a - b| / width, the shapes are:
+            "box", every u <= 1; "ball", Euclidean distance <= width; and, multiplied over the
+            coordinates, "bell", exp(-u²/2); "peak", exp(-u); "dome", max(0, 1 - u²).
+            A box around a `test` is that test's reach.
+        tolerance: Degrees of "bell" and "peak" below this may count as 0.
+        test: A symmetric pair test in [0, 1]: a `CompiledTest`, or a function of two equally
+            long arrays of row numbers.
+        candidates: `(rows, keys)`, two equally long arrays that give each row any number of
+            keys. Every pair that passes `test` must share one.
+        matrix: `test` for every pair from two arrays of row numbers, as a matrix. Give it when
+            that is quicker than pair by pair.
+    """
+
+    key: np.ndarray | None = None
+    coordinates: np.ndarray | None = None
+    width: float | np.ndarray = 0.0
+    shape: Shape = "box"
+    tolerance: float = NEGLIGIBLE
+    test: IndexTest | CompiledTest | None = None
+    candidates: tuple[np.ndarray, np.ndarray] | None = None
+    matrix: IndexTest | None = None
+
+
+@dataclass(frozen=True)
+class Detector:
+    """A formula function that says when two rows coincide.
+
+    Attributes:
+        prepare: `prepare(*columns, **parameters)` returns a `Comparison`. It gets one `Column`
+            for each column in the term, without missing values. Its keyword-only arguments are
+            the term's parameters, which a formula may also give in order: `near(x, 5)`.
+        volume: Takes the same arguments, and returns the size of the region around a row in
+            which others coincide with it. Entropy needs it.
+        categorical: True when the term only says that its values are categories.
+    """
+
+    name: str
+    prepare: Callable[..., Comparison]
+    volume: Callable[..., float] | None = None
+    categorical: bool = False
+    summary: str = ""
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """The degree to which two values coincide, by their distance u in bandwidths.
+
+    Attributes:
+        profile: Maps an array of u >= 0 to degrees in [0, 1].
+        integral: Of `profile(abs(u))` over the whole line.
+        reach: Maps a tolerance (which may be 0) to the u beyond which the profile stays under it.
+        shape: The counting engine's own name for this profile, if it has one.
+    """
+
+    name: str
+    profile: Callable[[np.ndarray], np.ndarray]
+    integral: float
+    reach: Callable[[float], float] | None = None
+    shape: Shape | None = None
+    summary: str = ""

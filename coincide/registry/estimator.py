@@ -1,0 +1,44 @@
+"""The contract of an estimator."""
+
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What an estimator returns. The verb's result shows `details` as attributes."""
+
+    estimate: float
+    interval: tuple[float, float] | None = None
+    notes: tuple[str, ...] = ()
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """One way to estimate a quantity.
+
+    Attributes:
+        quantity: The verb that it serves, such as "bayes_error" or "entropy".
+        run: `run(sample, **options)` returns an `Estimate` or a number. Its named arguments
+            after the first are its options; the verb forwards those and refuses others.
+        orders: The Rényi orders that it accepts, or None for all.
+        kinds: The kinds of term that it accepts, or None for all: "number", "date", "category",
+            "vector", and "detector" for one written in the formula.
+        fractional_weights: True when weights need not be counts.
+    """
+
+    name: str
+    quantity: str
+    run: Callable[..., Estimate | float]
+    orders: Collection[float] | None = None
+    kinds: Collection[str] | None = None
+    fractional_weights: bool = False
+    summary: str = ""
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        arguments = list(inspect.signature(self.run).parameters.values())[1:]
+        return tuple(a.name for a in arguments if a.kind not in (a.VAR_KEYWORD, a.VAR_POSITIONAL))

@@ -1,0 +1,100 @@
+"""Running blocks of work on threads, with a progress bar and a quick answer to Ctrl-C."""
+
+import os
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+Task = TypeVar("Task")
+Outcome = TypeVar("Outcome")
+
+_QUIET_SECONDS = 1.0
+_worker = threading.local()
+
+
+@dataclass(frozen=True)
+class Workers:
+    """The `threads` and `progress` options of a call."""
+
+    threads: int | None = None
+    progress: bool | None = None
+
+    @property
+    def count(self) -> int:
+        if self.threads is not None:
+            return self.threads
+        if hasattr(os, "sched_getaffinity"):
+            return len(os.sched_getaffinity(0))
+        return os.cpu_count() or 1
+
+    def map(
+        self, work: Callable[[Task], Outcome], tasks: Sequence[Task], title: str = "Counting"
+    ) -> Iterator[Outcome]:
+        """Yield `work(task)` in order. Only a few outcomes wait in memory at once."""
+        with self.bar(title, len(tasks)) as advance:
+            inline = self.count == 1 or len(tasks) <= 1 or hasattr(_worker, "cancelled")
+            for outcome in map(work, tasks) if inline else self._threaded(work, tasks):
+                advance()
+                yield outcome
+
+    def _threaded(
+        self, work: Callable[[Task], Outcome], tasks: Sequence[Task]
+    ) -> Iterator[Outcome]:
+        # A pool per call costs little, and leaves nothing behind for a fork to inherit.
+        cancelled = threading.Event()
+        pool = ThreadPoolExecutor(
+            self.count, "coincide", setattr, (_worker, "cancelled", cancelled)
+        )
+        waiting: deque[Future[Outcome]] = deque()
+        try:
+            for task in tasks:
+                waiting.append(pool.submit(work, task))
+                if len(waiting) > 4 * self.count:
+                    yield waiting.popleft().result()
+            while waiting:
+                yield waiting.popleft().result()
+        finally:
+            cancelled.set()
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    @contextmanager
+    def bar(self, title: str, total: int) -> Iterator[Callable[[], None]]:
+        """Give a function that marks one task done. The bar appears once the work proves long."""
+        watched = sys.stderr is not None and (sys.stderr.isatty() or "ipykernel" in sys.modules)
+        wanted = watched if self.progress is None else self.progress
+        start, done = time.monotonic(), 0
+        bar: Any = None
+        with ExitStack() as stack:
+
+            def advance() -> None:
+                nonlocal bar, done
+                done += 1
+                if bar is None and wanted and time.monotonic() - start > _QUIET_SECONDS:
+                    from rich.console import Console
+                    from rich.progress import Progress
+
+                    bar = stack.enter_context(
+                        Progress(console=Console(stderr=True), transient=watched)
+                    )
+                    bar.add_task(title, total=total)
+                if bar is not None:
+                    bar.update(bar.task_ids[0], completed=done)
+
+            yield advance
+
+
+def stop_if_cancelled() -> None:
+    """Call between kernels in a long task, so that it ends soon after Ctrl-C or an error."""
+    if hasattr(_worker, "cancelled") and _worker.cancelled.is_set():
+        raise CancelledError
+
+
+def spans(length: int, size: int) -> list[slice]:
+    """Cut `range(length)` into slices of at most `size`."""
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
