@@ -1,0 +1,1 @@
+"""Frames and files become typed columns here, and results become frames."""

@@ -1,0 +1,103 @@
+"""Giving equal values, and equal rows, equal integer codes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from coincide.data.column import Column, categories, level_order, objects
+
+Codes = tuple[np.ndarray, int]  # a code from 0 for each row, and a bound on the codes
+
+
+def factorize(values: np.ndarray) -> Codes:
+    """Number the distinct values in order of appearance. Missing is one of them."""
+    import pandas as pd
+
+    codes, distinct = pd.factorize(values, use_na_sentinel=False)
+    return codes, len(distinct)
+
+
+def equal_codes(column: Column) -> Codes:
+    """Code a column so that equal rows, and only those, share a code."""
+    if column.kind == "category":
+        return column.values + 1, len(column.levels) + 1
+    if column.kind == "vector":
+        return factorize(objects([row.tobytes() for row in column.values + 0.0]))  # -0.0 is 0.0
+    if column.exact is not None:
+        return joint_codes([factorize(column.exact), (column.missing, 2)], len(column))
+    return factorize(column.values)
+
+
+def joint_codes(parts: Iterable[Codes], rows: int) -> Codes:
+    """Code the combinations of several codes. The bound stays near the number of rows."""
+    joint, size = np.zeros(rows, np.int32), 1
+    for codes, bound in parts:
+        if size * bound >= 2**62:
+            joint, size = factorize(joint)
+        size *= max(bound, 1)
+        if size >= 2**31:
+            joint = joint.astype(np.int64, copy=False)
+        joint *= max(bound, 1)
+        np.add(joint, codes, out=joint, casting="unsafe")
+    return factorize(joint) if size > max(rows, 1024) else (joint, size)
+
+
+def as_category(column: Column) -> Column:
+    """Return a column whose distinct values are its levels."""
+    if column.kind == "category":
+        return column
+    present = ~column.missing
+    values = column.take(present).native()
+    codes = np.full(len(column), -1, np.int32)
+    if column.kind == "vector":
+        distinct, codes[present] = np.unique(values, axis=0, return_inverse=True)
+        return Column(column.name, "category", codes, objects(list(map(tuple, distinct.tolist()))))
+    codes[present], count = factorize(values)
+    levels = np.empty(count, values.dtype)
+    levels[codes[present]] = values
+    return categories(column.name, codes, levels, np.argsort(levels))
+
+
+def observed(column: Column, *, by_value: bool = False) -> Column:
+    """Keep only the levels that occur. With `by_value`, sort even ordered ones by value."""
+    seen = np.zeros(len(column.levels) + 1, bool)
+    seen[column.values] = True
+    kept = np.flatnonzero(seen[:-1])
+    if by_value and column.ordered:
+        kept = kept[level_order(column.levels[kept])]
+    ordered = column.ordered and not by_value
+    if np.array_equal(kept, np.arange(len(column.levels))):
+        return replace(column, ordered=ordered)
+    ranks = np.full(len(seen), -1, np.int32)
+    ranks[kept] = np.arange(len(kept))
+    return replace(column, values=ranks[column.values], levels=column.levels[kept], ordered=ordered)
+
+
+def joint_category(columns: Sequence[Column]) -> Column:
+    """Return the sorted combinations of some columns, as one column whose levels are tuples.
+
+    One column keeps its own levels. Missing is a level of its own, None, which sorts first.
+    """
+    parts = [observed(as_category(column), by_value=True) for column in columns]
+    if len(parts) == 1 and not parts[0].missing.any():
+        return parts[0]
+    table = np.column_stack([part.values for part in parts])
+    distinct, codes = np.unique(table, axis=0, return_inverse=True)
+    names = [[*part.levels.tolist(), None] for part in parts]
+    levels = [tuple(n[c] for n, c in zip(names, row, strict=True)) for row in distinct.tolist()]
+    return Column(
+        ":".join(column.name for column in columns),
+        "category",
+        codes.ravel().astype(np.int32),
+        objects([level if len(parts) > 1 else level[0] for level in levels]),
+    )
+
+
+def sort_keys(column: Column) -> list[np.ndarray]:
+    """Return arrays that sort a column by value, whichever library or level order it had."""
+    if column.kind == "category":
+        return [observed(column, by_value=True).values]
+    if column.kind == "vector":
+        return list(column.values.T)
+    return [column.values] if column.exact is None else [column.values, column.exact]

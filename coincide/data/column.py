@@ -1,0 +1,121 @@
+"""The typed column that every layer above works on."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+Kind = Literal["number", "date", "category", "vector"]
+
+_LARGEST_EXACT = 2**53
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """One column, the same whichever library it came from. Never write to its arrays.
+
+    Attributes:
+        values: Numbers are float64, with NaN for missing. Dates and durations are the same, in
+            microseconds (since 1970, UTC). Categories are int32 positions in `levels`, with -1
+            for missing. Vectors are a float64 matrix with one row per row.
+        levels: The distinct categories, sorted by value unless `ordered`.
+        dtype: What the numbers or dates were: int64, float64, float32, datetime64, timedelta64.
+        exact: The original int64 values, where float64 cannot tell them all apart.
+    """
+
+    name: str
+    kind: Kind
+    values: np.ndarray
+    levels: np.ndarray = field(default_factory=lambda: np.empty(0, object))
+    ordered: bool = False
+    dtype: np.dtype = field(default_factory=lambda: np.dtype(np.float64))
+    exact: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def missing(self) -> np.ndarray:
+        if self.kind == "category":
+            return self.values < 0
+        absent = np.isnan(self.values)
+        return absent.any(axis=1) if self.kind == "vector" else absent
+
+    @property
+    def is_integer(self) -> bool:
+        return self.kind == "number" and self.dtype.kind in "iu"
+
+    def take(self, rows: np.ndarray | slice) -> "Column":
+        """Return the rows at these positions, or under this mask. The levels stay."""
+        exact = None if self.exact is None else self.exact[rows]
+        return replace(self, values=self.values[rows], exact=exact)
+
+    def native(self) -> np.ndarray:
+        """Return the values as numpy would hold them; missing is NaN, NaT or None."""
+        missing = self.missing
+        if self.kind == "category":
+            if not missing.any():
+                return self.levels[self.values]
+            return np.append(self.levels.astype(object), [None])[self.values]
+        if self.kind == "date":
+            if self.exact is not None:
+                return self.exact.view(self.dtype)
+            ticks = np.where(missing, np.iinfo(np.int64).min, self.values).astype(np.int64)
+            return ticks.view(f"{self.dtype.char}8[us]").astype(self.dtype)
+        if self.is_integer and not missing.any():
+            return self.values.astype(np.int64) if self.exact is None else self.exact
+        return self.values
+
+
+def numbers(name: str, values: np.ndarray, missing: np.ndarray | None = None) -> Column:
+    """Make a number or vector column. `missing` marks the gaps of an integer array."""
+    floats = np.ascontiguousarray(values, np.float64)
+    if values.dtype.kind not in "iu" or values.ndim == 2:
+        dtype = np.dtype(np.float32 if values.dtype == np.float32 else np.float64)
+        return Column(name, "vector" if values.ndim == 2 else "number", floats, dtype=dtype)
+    huge = len(values) and max(floats.max(), -floats.min()) >= _LARGEST_EXACT
+    if missing is not None and missing.any():
+        floats = np.where(missing, np.nan, floats)
+    return Column(name, "number", floats, dtype=np.dtype(np.int64), exact=values if huge else None)
+
+
+def dates(name: str, values: np.ndarray) -> Column:
+    """Make a date column from datetime64 or timedelta64 values."""
+    missing = np.isnat(values)
+    coarse = values.astype(f"{values.dtype.char}8[us]")
+    ticks = np.where(missing, np.nan, coarse.view(np.int64))
+    if np.datetime_data(values.dtype)[0] == "ns" and (coarse != values)[~missing].any():
+        return Column(name, "date", ticks, dtype=values.dtype, exact=values.view(np.int64))
+    dtype = values.dtype if values.dtype == "M8[D]" else coarse.dtype
+    return Column(name, "date", ticks, dtype=dtype)
+
+
+def categories(
+    name: str, codes: np.ndarray, levels: np.ndarray, order: np.ndarray | None
+) -> Column:
+    """Make a category column. `order` sorts the levels; None says that their order has meaning."""
+    if order is None:
+        return Column(name, "category", codes.astype(np.int32), levels, ordered=True)
+    ranks = np.full(len(levels) + 1, -1, np.int32)  # the last place serves the missing code, -1
+    ranks[order] = np.arange(len(levels))
+    return Column(name, "category", ranks[codes], levels[order])
+
+
+def booleans(name: str, values: np.ndarray, missing: np.ndarray | None = None) -> Column:
+    codes = values.astype(np.int32)
+    if missing is not None:
+        codes[missing] = -1
+    return Column(name, "category", codes, np.array([False, True]))
+
+
+def level_order(levels: np.ndarray) -> np.ndarray:
+    """Sort levels by value, and by type first where the types do not compare."""
+    try:
+        return np.argsort(levels, kind="stable")
+    except TypeError:
+        return np.argsort([f"{type(level).__name__} {level}" for level in levels], kind="stable")
+
+
+def objects(items: list[object]) -> np.ndarray:
+    """Return a flat object array, even of tuples."""
+    return np.fromiter(items, object, len(items))

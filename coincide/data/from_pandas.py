@@ -1,0 +1,120 @@
+"""pandas series, and the arrays and lists that pandas can read, as typed columns."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from coincide.data.column import Column, booleans, categories, dates, level_order, numbers, objects
+from coincide.errors import CoincideError
+
+_NUMBER_OBJECTS = {"floating", "mixed-integer-float", "decimal"}
+_DATE_OBJECTS = {"datetime", "datetime64"}
+_DURATION_OBJECTS = {"timedelta", "timedelta64"}
+
+
+def column_from(name: str, values: Any) -> Column:
+    if isinstance(values, np.ndarray) and values.ndim == 2 and values.dtype.kind in "biuf":
+        return numbers(name, np.ma.filled(values.astype(np.float64), np.nan))
+    if not pd.api.types.is_list_like(values, allow_sets=False) or getattr(values, "ndim", 1) != 1:
+        raise CoincideError(f"The column {name!r} must hold one value, or one vector, per row.")
+    if isinstance(values, list | tuple):
+        values = objects(list(values))  # or pandas would make floats of integers with gaps
+    series = values if isinstance(values, pd.Series) else pd.Series(values, copy=False)
+    dtype = series.dtype
+    if isinstance(dtype, pd.SparseDtype):
+        return column_from(name, series.sparse.to_dense())
+    if isinstance(dtype, pd.CategoricalDtype):
+        levels = _levels(dtype.categories)
+        order = None if dtype.ordered else level_order(levels)
+        return categories(name, series.cat.codes.to_numpy(), levels, order)
+    if isinstance(dtype, pd.PeriodDtype):
+        return column_from(name, series.dt.to_timestamp())
+    if dtype.kind in "biuf":
+        return _numeric(name, series)
+    if dtype.kind in "Mm":
+        return _temporal(name, series)
+    if dtype.kind == "c":
+        raise CoincideError(f"The column {name!r} is complex. Split it into two real columns.")
+    if dtype != object and pd.api.types.is_string_dtype(dtype):  # noqa: E721
+        codes, distinct = pd.factorize(series)
+        return categories(name, codes, distinct.to_numpy(object), distinct.argsort())
+    return _from_objects(name, series.astype(object))
+
+
+def _levels(index: pd.Index) -> np.ndarray:
+    plain = getattr(index.dtype, "numpy_dtype", object) if index.dtype.kind in "biuf" else object
+    return index.to_numpy(index.dtype if isinstance(index.dtype, np.dtype) else plain)
+
+
+def _numeric(name: str, series: pd.Series) -> Column:
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype):
+        return (booleans if dtype.kind == "b" else numbers)(name, series.to_numpy())
+    if dtype.kind == "f":
+        return numbers(name, series.to_numpy(dtype.numpy_dtype, na_value=np.nan))
+    missing = series.isna().to_numpy()
+    if dtype.kind == "b":
+        return booleans(name, series.to_numpy(bool, na_value=False), missing)
+    return numbers(name, series.to_numpy(dtype.numpy_dtype, na_value=0), missing)
+
+
+def _temporal(name: str, series: pd.Series) -> Column:
+    if series.dtype.kind == "m":
+        return dates(name, pd.TimedeltaIndex(series).to_numpy())
+    if str(series.dtype).startswith("date32"):
+        return _from_objects(name, series.astype(object))
+    instants = pd.DatetimeIndex(series)
+    return dates(name, (instants.tz_convert(None) if instants.tz else instants).to_numpy())
+
+
+def _from_objects(name: str, series: pd.Series) -> Column:
+    content = pd.api.types.infer_dtype(series, skipna=True)
+    if content == "string":
+        return _object_categories(name, series)
+    missing = series.isna().to_numpy()
+    present = series[~missing]
+    content = pd.api.types.infer_dtype(present)
+    if content == "boolean":
+        return booleans(name, series.where(~missing, False).to_numpy(bool), missing)
+    if content == "integer":
+        whole = np.array(series.where(~missing, 0).tolist())
+        if whole.dtype.kind in "iu":
+            return numbers(name, whole, missing)
+    if content in _NUMBER_OBJECTS or missing.all():
+        return numbers(name, series.where(~missing, np.nan).to_numpy(np.float64))
+    if content == "date" or content in _DATE_OBJECTS:
+        instants = pd.to_datetime(series, utc=True).dt.tz_convert(None).to_numpy()
+        days = instants.astype("M8[D]")
+        whole_days = content == "date" and (days == instants)[~missing].all()
+        return dates(name, days if whole_days else instants)
+    if content in _DURATION_OBJECTS:
+        return _temporal(name, pd.to_timedelta(series))
+    if all(isinstance(item, list | tuple | np.ndarray) for item in present):
+        return _from_sequences(name, series, missing)
+    return _object_categories(name, series)
+
+
+def _from_sequences(name: str, series: pd.Series, missing: np.ndarray) -> Column:
+    """Equally long lists of numbers are vectors; other lists are categories."""
+    present = series[~missing]
+    try:
+        stacked = np.array(present.tolist())
+        if stacked.ndim == 2 and stacked.shape[1] and stacked.dtype.kind in "biufO":
+            matrix = np.full((len(series), stacked.shape[1]), np.nan)
+            matrix[~missing] = stacked
+            return numbers(name, matrix)
+    except (ValueError, TypeError):
+        pass
+    return _object_categories(name, series.map(tuple, na_action="ignore"))
+
+
+def _object_categories(name: str, series: pd.Series) -> Column:
+    try:
+        codes, levels = pd.factorize(series.to_numpy(object))
+    except TypeError as error:
+        raise CoincideError(
+            f"The column {name!r} holds values that cannot be compared ({error}). "
+            "Unpack it into plain columns."
+        ) from None
+    return categories(name, codes, levels, level_order(levels))

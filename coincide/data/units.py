@@ -1,0 +1,116 @@
+"""Lengths along a column: widths that users write, and the step of a rounded column."""
+
+import datetime
+import math
+import re
+from numbers import Real
+
+import numpy as np
+
+from coincide.data.column import Column
+from coincide.errors import CoincideError
+
+_MICROSECONDS = {"w": 604_800e6, "d": 86_400e6, "h": 3_600e6, "min": 60e6, "s": 1e6, "ms": 1e3}
+_MICROSECONDS |= {"us": 1.0, "ns": 1e-3}
+_SPELLINGS = {"week": "w", "day": "d", "hour": "h", "minute": "min", "m": "min", "second": "s"}
+_SPELLINGS |= {f"{word}s": unit for word, unit in _SPELLINGS.items() if len(word) > 1}
+_PART = re.compile(r"\s*(\d+\.?\d*(?:e[-+]?\d+)?)\s*([A-Za-z]+)\s*")
+_MOST_GRID_POINTS = 1e9
+
+
+def duration(value: object) -> float:
+    """Return a duration such as "7d", "1h 30min" or a timedelta in microseconds."""
+    if isinstance(value, datetime.timedelta):
+        return value / datetime.timedelta(microseconds=1)
+    if isinstance(value, np.timedelta64):
+        return float(value / np.timedelta64(1, "us"))
+    if isinstance(value, str) and value.strip() and not _PART.sub("", value):
+        # "M" is left alone, because it means a month to some readers.
+        parts = [(n, unit if unit == "M" else unit.lower()) for n, unit in _PART.findall(value)]
+        units = [_MICROSECONDS.get(_SPELLINGS.get(unit, unit)) for _, unit in parts]
+        if all(units):
+            return sum(float(n) * (unit or 0) for (n, _), unit in zip(parts, units, strict=True))
+    raise CoincideError(
+        f'{value!r} is not a duration. Write one such as "7d" or "1h 30min", '
+        f"in the units {', '.join(_MICROSECONDS)}."
+    )
+
+
+def duration_text(microseconds: float) -> str:
+    """Write a duration in its largest whole unit, as a formula would read it."""
+    fitting = (u for u, size in _MICROSECONDS.items() if size <= microseconds and u != "w")
+    unit = next(fitting, "s")
+    return f"{microseconds / _MICROSECONDS[unit]:.12g}{unit}"
+
+
+def width_along(column: Column, value: object) -> float:
+    """Return a width that a user wrote, in the units of the column's values."""
+    if column.kind == "date" and not (isinstance(value, Real) and value == 0):
+        width = duration(value)
+    elif isinstance(value, Real) and not isinstance(value, bool):
+        width = float(value)
+    else:
+        raise CoincideError(f"{column.name!r} holds numbers, so {value!r} cannot be its width.")
+    if not 0 <= width < math.inf:
+        raise CoincideError(f"A width must be finite and not negative, but it is {value!r}.")
+    return width
+
+
+def coordinates(*columns: Column) -> np.ndarray:
+    """Return number, date and vector columns as one finite matrix with a row for each row."""
+    parts = []
+    for column in columns:
+        if column.kind == "category":
+            raise CoincideError(
+                f"{column.name!r} holds categories such as {column.levels[:3].tolist()}, "
+                "which have no distance. Use it as it is, or convert it to numbers."
+            )
+        if np.isinf(column.values).any():
+            raise CoincideError(
+                f"{column.name!r} holds an infinite value, which has no distance to others. "
+                "Replace it, or make it missing."
+            )
+        parts.append(column.values if column.exact is None else _shifted(column, column.exact))
+    return parts[0].reshape(len(parts[0]), -1) if len(parts) == 1 else np.column_stack(parts)
+
+
+def _shifted(column: Column, exact: np.ndarray) -> np.ndarray:
+    """Measure huge integers from their least, so that floats can tell them apart."""
+    present = ~column.missing
+    values = np.full(len(column), np.nan)
+    if present.any():
+        values[present] = (exact[present] - exact[present].min()).astype(np.uint64)
+    return values / 1000 if column.kind == "date" else values
+
+
+def grid_step(values: np.ndarray) -> float:
+    """Return the step to which values are rounded, or 0 if they lie on no grid."""
+    distinct = np.unique(values[np.isfinite(values)])
+    if len(distinct) < 2:
+        return 0.0
+    gaps = np.diff(distinct)
+    single = np.array_equal(distinct.astype(np.float32), distinct)
+    whole = np.array_equal(np.rint(distinct), distinct)
+    noise = 0.0 if whole else np.median(np.abs(distinct)) * (4e-7 if single else 1e-14)
+    gaps = gaps[gaps > noise]  # 0.1 + 0.2 and 0.3 are one grid point
+    if not len(gaps):
+        return 0.0
+    step = gaps.min()
+    # Euclid's algorithm on the shortest gaps, in which rounding error has had no room to grow.
+    for _ in range(12):
+        short = gaps[gaps <= max(50 * step, np.median(gaps))]
+        remainders = np.abs(short - step * np.rint(short / step))
+        if remainders.max() <= 0.01 * step:
+            step = short.sum() / np.rint(short / step).sum()
+            return float(f"{step:.{4 if single and not whole else 12}g}")
+        step = remainders[remainders > 0.01 * step].min()
+        if step <= 100 * noise or np.median(gaps) / step > 1e4:
+            break
+    return 0.0
+
+
+def window_length(width: float, step: float) -> float:
+    """Return the length of a window: 2 × width, or the grid points that it covers × their step."""
+    if step == 0 or width / step > _MOST_GRID_POINTS:
+        return 2 * width
+    return (2 * math.floor(width / step + 1e-9) + 1) * step
