@@ -1,0 +1,1 @@
+"""What "coincide" means for one term."""

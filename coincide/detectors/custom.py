@@ -1,0 +1,176 @@
+"""`coincide.detector`: a formula function made from a user's test of two values."""
+
+import inspect
+import types
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any, overload
+
+import numpy as np
+
+from coincide.data.codes import factorize
+from coincide.data.column import Column, objects
+from coincide.data.units import coordinates, duration
+from coincide.errors import CoincideError
+from coincide.registry import Comparison, CompiledTest, Detector
+from coincide.registry.detector import IndexTest
+
+Function = Callable[..., Any]
+
+
+@overload
+def detector(test: Function, /, **hints: Any) -> Detector: ...
+@overload
+def detector(
+    *,
+    name: str | None = None,
+    reach: Function | float | None = None,
+    key: Function | None = None,
+    volume: Function | float | None = None,
+) -> Callable[[Function], Detector]: ...
+def detector(
+    test: Function | None = None,
+    /,
+    *,
+    name: str | None = None,
+    reach: Function | float | None = None,
+    key: Function | None = None,
+    volume: Function | float | None = None,
+    **hints: Any,
+) -> Detector | Callable[[Function], Detector]:
+    """Make a detector from `test(a, b, *, parameters)`, symmetric and with values in [0, 1].
+
+    `a` and `b` are the values of two rows: sequences if the term has several columns or a
+    vector, and microseconds for dates. They are never missing. A test of numbers is compiled
+    where numba can; any other runs in Python.
+
+    Args:
+        name: The formula function's name; by default the test's own.
+        reach: How far apart coinciding values can be in each column.
+        key: `key(value)` returns what coinciding values have in common, or a list or set of
+            keys of which they share at least one.
+        volume: The size of the region that coincides with a value, which entropy needs.
+
+    `reach`, `key` and `volume` receive those of the test's parameters that they name.
+    """
+    if hints:
+        raise CoincideError(f"detector takes name, reach, key and volume, not {', '.join(hints)}.")
+    if test is None:
+        return partial(detector, name=name, reach=reach, key=key, volume=volume)
+    function = getattr(test, "py_func", test)
+    arguments = list(inspect.signature(function).parameters.values())
+    if len(arguments) < 2:
+        raise CoincideError("A pair test takes two values first: def test(a, b, *, ...).")
+    declared = inspect.Signature([a.replace(kind=a.KEYWORD_ONLY) for a in arguments[2:]])
+
+    def settle(columns: tuple[Column, ...], given: dict[str, Any]) -> dict[str, Any]:
+        bound = declared.bind(**given)
+        bound.apply_defaults()
+        dated = any(column.kind == "date" for column in columns)
+        return {n: _microseconds(v) if dated else v for n, v in bound.arguments.items()}
+
+    def prepare(*columns: Column, **given: Any) -> Comparison:
+        parameters = settle(columns, given)
+        hinted = _key_hint(key, columns, parameters) if key else {}
+        if reach is not None:
+            hinted |= {"coordinates": coordinates(*columns), "width": _ask(reach, parameters)}
+        compiled = _compiled_test(function, columns, parameters)
+        return Comparison(test=compiled or _python_test(function, columns, parameters), **hinted)
+
+    def measure(*columns: Column, **given: Any) -> float:
+        return float(_ask(volume, settle(columns, given)))
+
+    any_columns = inspect.Parameter("columns", inspect.Parameter.VAR_POSITIONAL)
+    prepare.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [any_columns, *declared.parameters.values()]
+    )
+    title = name or getattr(function, "__name__", "")
+    if not title.isidentifier():
+        raise CoincideError(f"A formula cannot call {title!r}. Pass name= to coincide.detector.")
+    summary = (inspect.getdoc(function) or "").split("\n")[0]
+    return Detector(title, prepare, None if volume is None else measure, summary=summary)
+
+
+def _microseconds(value: Any) -> Any:
+    try:
+        return duration(value)
+    except CoincideError:
+        return value
+
+
+def _ask(hint: Any, parameters: dict[str, Any], *values: Any) -> Any:
+    return _with_parameters(hint, parameters)(*values) if callable(hint) else hint
+
+
+def _with_parameters(hint: Function, parameters: dict[str, Any]) -> Function:
+    try:
+        wanted = inspect.signature(hint).parameters
+    except ValueError:  # some built-in functions have no signature
+        return hint
+    takes_all = any(p.kind == p.VAR_KEYWORD for p in wanted.values())
+    return partial(hint, **{n: v for n, v in parameters.items() if takes_all or n in wanted})
+
+
+def _row_values(columns: tuple[Column, ...]) -> np.ndarray:
+    parts = [
+        list(c.values)
+        if c.kind == "vector"
+        else (c.values if c.kind == "date" else c.native()).tolist()
+        for c in columns
+    ]
+    return objects(parts[0] if len(parts) == 1 else list(zip(*parts, strict=True)))
+
+
+def _key_hint(
+    key: Function, columns: tuple[Column, ...], parameters: dict[str, Any]
+) -> dict[str, Any]:
+    keys = list(map(_with_parameters(key, parameters), _row_values(columns)))
+    several = list | set | frozenset
+    if not any(isinstance(found, several) for found in keys):
+        return {"key": factorize(objects(keys))[0]}
+    lists = [list(found) if isinstance(found, several) else [found] for found in keys]
+    rows = np.repeat(np.arange(len(lists)), [len(found) for found in lists])
+    return {"candidates": (rows, objects([one for found in lists for one in found]))}
+
+
+def _python_test(
+    function: Function, columns: tuple[Column, ...], parameters: dict[str, Any]
+) -> IndexTest:
+    values, test = _row_values(columns), partial(function, **parameters)
+    return lambda i, j: np.fromiter(map(test, values[i], values[j]), np.float64, len(i))
+
+
+def _compiled_test(
+    function: Function, columns: tuple[Column, ...], parameters: dict[str, Any]
+) -> CompiledTest | None:
+    """Return the test compiled, or None if its values or its code are not for numba."""
+    unfit = any(c.kind == "category" or c.exact is not None for c in columns)
+    if unfit or not isinstance(function, types.FunctionType):
+        return None
+    import numba
+
+    values = np.column_stack([column.values for column in columns])
+    scalar = len(columns) == 1 and columns[0].kind != "vector"
+    whole = all(column.is_integer for column in columns)
+    values = np.ascontiguousarray(values[:, 0] if scalar else values, np.int64 if whole else None)
+    # numba freezes globals, so a notebook that changes one needs the test compiled again.
+    outside = inspect.getclosurevars(function)
+    compiled = _jit(function, repr((outside.nonlocals, outside.globals)))
+    settings = tuple(parameters.values())
+    try:
+        row = numba.typeof(values[0])
+        compiled.compile((row, row, *map(numba.typeof, settings)))
+    except (numba.core.errors.NumbaError, numba.core.errors.UnsupportedBytecodeError, ValueError):
+        return None
+    return CompiledTest(compiled, values, settings)
+
+
+@lru_cache(maxsize=64)
+def _jit(function: types.FunctionType, outside: str) -> Any:
+    """Compile a copy of the function in which every parameter is positional."""
+    import numba
+
+    code = function.__code__
+    flat = code.replace(co_argcount=code.co_argcount + code.co_kwonlyargcount, co_kwonlyargcount=0)
+    copy = types.FunctionType(flat, function.__globals__, closure=function.__closure__)
+    return numba.njit(copy, nogil=True, boundscheck=True)

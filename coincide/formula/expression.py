@@ -1,0 +1,247 @@
+"""Expressions as plain data, and the check that lets nothing else into a formula."""
+
+import ast
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from coincide.errors import CoincideError, suggest
+from coincide.formula.text import MOST_NESTING, Span, quoted
+from coincide.registry import Detector, registry
+
+
+@dataclass(frozen=True)
+class Name:
+    """A column."""
+
+    column: str
+
+
+@dataclass(frozen=True)
+class Constant:
+    value: Any = field(compare=False)
+    text: str
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function or an operator. Operators take numpy's names, such as "np.add".
+
+    `target` is the detector, or the function from `env`, that the name stood for.
+    """
+
+    function: str
+    arguments: tuple["Expression", ...]
+    keywords: tuple[tuple[str, "Expression"], ...] = ()
+    target: Any = field(default=None, compare=False)
+
+
+Expression = Name | Constant | Call
+
+SCALINGS = ("center", "standardize", "scale")
+_ELEMENTWISE = {"round", "around", "clip", "where", "isin", "nan_to_num", "digitize", "sinc"}
+_CONSTANTS = {"True": True, "False": False, "None": None, "np.pi": np.pi, "np.e": np.e}
+_CONSTANTS |= {"np.inf": np.inf, "np.nan": np.nan}
+_OPERATORS: dict[type, str] = {
+    ast.Add: "add",
+    ast.Sub: "subtract",
+    ast.Mult: "multiply",
+    ast.Div: "divide",
+    ast.FloorDiv: "floor_divide",
+    ast.Mod: "remainder",
+    ast.Pow: "power",
+    ast.USub: "negative",
+    ast.UAdd: "positive",
+    ast.BitAnd: "logical_and",
+    ast.And: "logical_and",
+    ast.BitOr: "logical_or",
+    ast.Or: "logical_or",
+    ast.Invert: "logical_not",
+    ast.Not: "logical_not",
+    ast.Eq: "equal",
+    ast.NotEq: "not_equal",
+    ast.Lt: "less",
+    ast.LtE: "less_equal",
+    ast.Gt: "greater",
+    ast.GtE: "greater_equal",
+    ast.In: "isin",
+}
+_MOST_DEPTH = 4 * MOST_NESTING
+
+
+def numpy_function(name: str) -> Callable[..., Any] | None:
+    """Return the element-wise function that a name such as "np.log" stands for."""
+    module, _, attribute = name.partition(".")
+    found = vars(np).get(attribute) if module == "np" else None
+    plain = isinstance(found, np.ufunc) and found.signature is None and found.nout == 1
+    return found if plain or attribute in _ELEMENTWISE else None
+
+
+def walk(expression: Expression) -> Iterator[Expression]:
+    yield expression
+    if isinstance(expression, Call):
+        for part in (*expression.arguments, *(value for _, value in expression.keywords)):
+            yield from walk(part)
+
+
+def columns_of(*expressions: Expression) -> tuple[str, ...]:
+    parts = (part for expression in expressions for part in walk(expression))
+    return tuple(dict.fromkeys(part.column for part in parts if isinstance(part, Name)))
+
+
+def constant(value: Any) -> Constant:
+    return Constant(value, repr(value))
+
+
+def source(expression: Expression) -> str:
+    """Write an expression as formula text that reads back the same."""
+    if isinstance(expression, Name):
+        return quoted(expression.column)
+    if isinstance(expression, Constant):
+        return expression.text
+    keywords = (f"{name}={source(value)}" for name, value in expression.keywords)
+    return f"{expression.function}({', '.join([*map(source, expression.arguments), *keywords])})"
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads one factor of a formula. Python parses it, but never runs it."""
+
+    span: Span
+    masked: str
+    columns: Collection[str]
+    env: Mapping[str, Any]
+
+    def read(self) -> Expression:
+        if self.span.text in self.columns and self.masked[0].isdigit():
+            return Name(self.span.text)
+        try:
+            tree = ast.parse(self.masked, mode="eval")
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            spaced = f" Write `{self.span.text}` in backticks." * (self.span.text in self.columns)
+            raise self.span.error(f"This is not a column or an expression.{spaced}") from None
+        return self._read(tree.body, 0)
+
+    def _place(self, node: Any) -> Span:
+        start = self.span.start
+        return Span(self.span.formula, start + node.col_offset, start + node.end_col_offset)
+
+    def _read(self, node: ast.expr, depth: int) -> Expression:
+        place = self._place(node)
+        if depth > _MOST_DEPTH:
+            raise place.error(f"This expression is more than {_MOST_DEPTH} operations deep.")
+
+        def apply(operator: ast.AST, *operands: Expression) -> Expression:
+            if isinstance(operator, ast.NotIn):
+                return apply(ast.Not(), apply(ast.In(), *operands))
+            if isinstance(operator, ast.BitXor):
+                raise place.error("^ is not a power here. Write I(a ** 2).")
+            if type(operator) not in _OPERATORS:
+                raise place.error("A formula cannot use this operator.")
+            return Call(f"np.{_OPERATORS[type(operator)]}", operands)
+
+        def read_all(*nodes: ast.expr) -> list[Expression]:
+            return [self._read(part, depth + max(1, len(nodes) - 1)) for part in nodes]
+
+        def chain(operator: ast.AST, parts: list[Expression]) -> Expression:
+            return (
+                parts[0]
+                if len(parts) == 1
+                else apply(operator, chain(operator, parts[:-1]), parts[-1])
+            )
+
+        match node:
+            case ast.Name():
+                return self._name(place)
+            case ast.Constant():
+                return self._literal(place)
+            case ast.UnaryOp(op, operand):
+                return apply(op, *read_all(operand))
+            case ast.BinOp(left, op, right):
+                return apply(op, *read_all(left, right))
+            case ast.BoolOp(op, values):
+                return chain(op, read_all(*values))
+            case ast.Compare(left, ops, rest):
+                parts = read_all(left, *rest)
+                return chain(ast.And(), [apply(op, *parts[i : i + 2]) for i, op in enumerate(ops)])
+            case ast.List(items) | ast.Tuple(items):
+                return self._list(place, [self._read(item, depth + 1) for item in items])
+            case ast.Call(ast.Name()):
+                return self._call(node, depth + 1)
+        raise place.error("A formula can hold only columns, literals, operators and functions.")
+
+    def _name(self, place: Span) -> Expression:
+        name = place.text
+        if name.startswith("`"):
+            return self._column(name[1:-1], place)
+        if name not in self.columns and name in self.env:
+            return Constant(self.env[name], name)
+        if name not in self.columns and name in _CONSTANTS:
+            return Constant(_CONSTANTS[name], name)
+        return self._column(name, place)
+
+    def _column(self, name: str, place: Span) -> Name:
+        if name not in self.columns:
+            raise place.error(f"There is no column {name!r}. {suggest(name, self.columns)}")
+        return Name(name)
+
+    def _literal(self, place: Span) -> Constant:
+        try:
+            return constant(ast.literal_eval(place.text))
+        except (SyntaxError, ValueError):
+            raise place.error("This is not a number or a string.") from None
+
+    def _list(self, place: Span, items: list[Expression]) -> Constant:
+        values = []
+        for item in items:
+            match item:
+                case Constant(value):
+                    values.append(value)
+                case Call("np.negative", (Constant(int() | float() as value),)):
+                    values.append(-value)
+                case _:
+                    raise place.error("A list can hold only numbers and strings.")
+        return constant(values)
+
+    def _call(self, node: ast.Call, depth: int) -> Expression:
+        place, name = self._place(node), self._place(node.func).text
+        if name == "Q" and len(node.args) == 1 and isinstance(node.args[0], ast.Constant):
+            return self._column(str(self._literal(self._place(node.args[0])).value), place)
+        with self._place(node.func).pointing():
+            target = self._function(name)
+        arguments = tuple(self._read(argument, depth) for argument in node.args)
+        if any(keyword.arg is None for keyword in node.keywords):
+            raise place.error("A formula cannot unpack arguments.")
+        keywords = tuple(
+            (self._place(k).text[: len(k.arg or "")], self._read(k.value, depth))
+            for k in node.keywords
+        )
+        if len(dict(keywords)) < len(keywords):
+            raise place.error("An argument is given twice.")
+        if target is None and name in ("I", *SCALINGS) and (len(arguments) != 1 or keywords):
+            raise place.error(f"{name} takes one expression.")
+        if target is None and name == "I":
+            return arguments[0]
+        plain = f"np.{name}" if target is None and name in ("abs", "round") else name
+        return Call(plain, arguments, keywords, target)
+
+    def _function(self, name: str) -> Detector | Callable[..., Any] | None:
+        """Return what a function name stands for; None for those of the language itself."""
+        if name in self.env:
+            if not callable(self.env[name]) and not isinstance(self.env[name], Detector):
+                raise CoincideError(f"{name!r} in env is not a function.")
+            return self.env[name]
+        own = ["I", "abs", "round", *SCALINGS]
+        if name in own or numpy_function(name):
+            return None
+        detectors = registry().names("detector")
+        if name in detectors:
+            return registry().find("detector", name)
+        if name.startswith("np."):
+            raise CoincideError(f"{name} is not one of numpy's element-wise functions.")
+        hint = f"Did you mean 'np.{name}'?" if numpy_function(f"np.{name}") else ""
+        hint = hint or suggest(name, [*detectors, *own, "Q", *self.env])
+        causes = [f"There is no function {name!r}.", hint, "Pass your own in env={...}."]
+        raise CoincideError(" ".join([*causes, *registry().problems]))

@@ -1,0 +1,163 @@
+"""From text to the terms on each side of `~`. patsy parses, and this module gives the meaning."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any
+
+from coincide.errors import CoincideError
+from coincide.formula.expression import Name, Reader
+from coincide.formula.feature import Term, term_of
+from coincide.formula.text import Span, masked
+
+MOST_TERMS = 20_000
+
+Unit = tuple[Term, ...]  # `a:b` is one unit of two terms
+Units = dict[frozenset[Term], Unit]
+
+_REFUSED = {
+    "**": "A formula has no powers of terms. For a square, write I(a ** 2).",
+    "/": "A formula does not nest terms. For a ratio, write I(a / b).",
+    "~": "A formula has one ~.",
+}
+
+
+@dataclass(frozen=True)
+class Formula:
+    """The terms left of `~`, and the units right of it."""
+
+    left: tuple[Term, ...]
+    units: tuple[Unit, ...]
+
+    @property
+    def right(self) -> tuple[Term, ...]:
+        return tuple(dict.fromkeys(term for unit in self.units for term in unit))
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(c for term in self.left + self.right for c in term.columns))
+
+
+def parse(
+    formula: str,
+    columns: Sequence[str],
+    env: Mapping[str, Any] | None = None,
+    reserved: Collection[str] = (),
+) -> Formula:
+    """Parse a formula over these columns. `.` leaves out the `reserved` ones."""
+    from patsy import PatsyError
+    from patsy.parse_formula import parse_formula
+
+    if not isinstance(formula, str):
+        raise CoincideError(
+            f'The formula comes first, as text such as "label ~ .", not a {type(formula).__name__}.'
+        )
+    formula = formula.strip()
+    known = dict.fromkeys(columns)
+    code = masked(formula, known)
+    whole = Span(formula, 0, len(formula))
+    if "~" not in code:
+        raise whole.error('A formula needs a ~, as in "label ~ a + b" or "~ a + b".')
+    try:
+        tree = parse_formula(code)
+    except PatsyError as error:
+        span = Span(formula, error.origin.start, error.origin.end) if error.origin else whole
+        cause = error.message.replace("a noun", "a term").split(" but instead")[0].split(", not")[0]
+        raise span.error(f"The formula cannot be read here: {cause}.") from None
+    meaning = _Meaning(formula, code, known, env or {})
+    meaning.read_factors(tree, reserved)
+    *left, right = [list(meaning.units(side).values()) for side in tree.args]
+    if not right:
+        raise whole.error("The formula has no terms right of ~.")
+    labels = tuple(dict.fromkeys(term for units in left for unit in units for term in unit))
+    return Formula(labels, tuple(right))
+
+
+@dataclass
+class _Meaning:
+    formula: str
+    code: str
+    columns: Collection[str]
+    env: Mapping[str, Any]
+    factors: dict[int, list[Term]] = field(default_factory=dict)  # by position in the text
+
+    def _span(self, part: Any) -> Span:
+        return Span(self.formula, part.origin.start, part.origin.end)
+
+    def read_factors(self, tree: Any, reserved: Collection[str]) -> None:
+        """Read every factor, and `.` last, since it stands for what the others leave."""
+        used, dots = set(reserved), []
+        *left, right = tree.args
+        stack = [(right, "right")] + [(side, "left") for side in left]
+        while stack:
+            node, role = stack.pop()
+            if node.type in _REFUSED:
+                raise self._span(node.token).error(_REFUSED[node.type])
+            if node.args:
+                last = "removed" if node.type == "-" else role
+                stack += [(node.args[-1], last)] + [(part, role) for part in node.args[:-1]]
+                continue
+            span = self._span(node.token)
+            if span.text == ".":
+                if role == "left":
+                    raise span.error("The . stands for the other columns, right of ~.")
+                dots.append(span)
+            elif span.text in ("0", "1") and span.text not in self.columns:
+                self.factors[span.start] = []  # R's intercept means nothing here
+            else:
+                reader = Reader(span, self.code[span.start : span.end], self.columns, self.env)
+                term = term_of(reader.read(), span)
+                self.factors[span.start] = [term]
+                used.update(term.columns if role != "removed" else ())
+        for span in dots:
+            rest = [name for name in self.columns if name not in used]
+            self.factors[span.start] = [Term((Name(name),), span=span) for name in rest]
+
+    def units(self, node: Any) -> Units:
+        # A long sum leans left, so walk down that side in a loop and recurse only into brackets.
+        steps = []
+        while node.args:
+            steps.append(node)
+            if len(node.args) == 1 and node.type == "-":
+                break
+            node = node.args[0]
+        terms = [] if node.args else self.factors[node.token.origin.start]
+        units: Units = {frozenset([term]): (term,) for term in terms}
+        for step in reversed(steps):
+            if len(step.args) == 2:
+                units = self._combine(step, units, self.units(step.args[1]))
+        return units
+
+    def _combine(self, step: Any, first: Units, second: Units) -> Units:
+        if step.type == "-":
+            return _without(first, second)
+        joined: Units = {}
+        if step.type in ("*", ":"):
+            self._limit(step, len(first) * len(second))
+            for a, b in product(first.values(), second.values()):
+                joined.setdefault(frozenset(a + b), tuple(dict.fromkeys(a + b)))
+            if step.type == ":":
+                return joined if first and second else first | second
+        for key, unit in (second | joined).items():
+            first.setdefault(key, unit)
+        self._limit(step, len(first))
+        return first
+
+    def _limit(self, step: Any, units: int) -> None:
+        if units > MOST_TERMS:
+            hint = " For counting, a + b means the same as a*b." if step.type != "+" else ""
+            raise self._span(step.token).error(f"This makes over {MOST_TERMS:,} terms.{hint}")
+
+
+def _without(units: Units, removed: Units) -> Units:
+    """`- x` removes every unit that uses only x; anything else removes just itself."""
+    bare = {
+        unit[0].columns
+        for unit in removed.values()
+        if len(unit) == 1 and unit[0].detector is None and isinstance(unit[0].arguments[0], Name)
+    }
+    return {
+        key: unit
+        for key, unit in units.items()
+        if key not in removed and not any(all(t.columns == x for t in unit) for x in bare)
+    }
