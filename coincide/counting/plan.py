@@ -1,0 +1,157 @@
+"""The comparisons of all terms, merged into what the engine's routes need."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, get_args
+
+import numpy as np
+
+from coincide.data.codes import Codes, factorize, joint_codes
+from coincide.detectors.equality import EQUAL
+from coincide.formula.feature import Feature
+from coincide.registry import Comparison
+from coincide.registry.detector import Shape
+
+Block = tuple[np.ndarray, np.ndarray]  # some rows, and their table of row × class
+
+BOX, BALL, BELL, PEAK, DOME = range(len(get_args(Shape)))
+_UNDERFLOW = 708.0  # exp(-708) is about the least normal float
+_REACH_MARGIN = 1 + 1e-9  # so that rounding cannot hide a pair from the test that decides it
+
+
+class Axes(NamedTuple):
+    """How each coordinate counts. Axes of one ball are adjacent; the last holds its `limit`."""
+
+    shape: np.ndarray
+    width: np.ndarray
+    reach: np.ndarray
+    limit: np.ndarray  # a ball's largest squared distance, and -1 on other axes
+    cutoff: float  # the exponent of bells and peaks past which a degree is 0
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Rows coincide to the product of: equal `cells`, the `axes` over `points`, and `tests`."""
+
+    cells: Codes
+    points: list[np.ndarray]
+    axes: Axes
+    tests: list[tuple[Feature, Comparison]]
+
+    @property
+    def is_soft(self) -> bool:
+        return bool((self.axes.shape > BALL).any())
+
+
+def plans(features: Sequence[Feature], rows: int) -> Iterator[tuple[np.ndarray | None, Plan]]:
+    """Yield plans for parts of the rows (None for all), between which no pair coincides.
+
+    Detectors never see a missing value: rows that lack one coincide with each other only.
+    """
+    keys: list[Codes] = []
+    shaped: list[Comparison] = []
+    points: list[np.ndarray] = []
+    tests = []
+    for feature in features:
+        if feature.detector is None:
+            keys.append(factorize_key(EQUAL.prepare(feature.column).key))
+            continue
+        missing = feature.missing
+        if missing.all():
+            continue
+        present = ~missing if missing.any() else None
+        comparison = (feature if present is None else feature.take(present)).compare()
+        _check(feature, comparison, rows if present is None else int(present.sum()))
+        if comparison.test is not None and present is not None:
+            for part in (np.flatnonzero(present), np.flatnonzero(missing)):
+                for inner, plan in plans([f.take(part) for f in features], len(part)):
+                    yield part if inner is None else part[inner], plan
+            return
+        if present is not None:
+            keys.append((missing, 2))
+        if comparison.key is not None:
+            codes, size = factorize_key(comparison.key)
+            keys.append((_spread(codes, present), size))
+        if comparison.coordinates is not None:
+            shaped.append(comparison)
+            matrix = np.asarray(comparison.coordinates, np.float64)
+            points += list(_spread(matrix.reshape(len(matrix), -1), present).T)
+        if comparison.test is not None:
+            tests.append((feature, comparison))
+    yield None, Plan(joint_codes(keys, rows), points, axes_of(shaped), tests)
+
+
+def factorize_key(key: np.ndarray | None) -> Codes:
+    values = np.asarray(key)
+    if values.dtype.kind == "i" and values.min() >= 0 and values.max() <= len(values):
+        return values, int(values.max()) + 1
+    return factorize(values)
+
+
+def _spread(values: np.ndarray, present: np.ndarray | None) -> np.ndarray:
+    if present is None:
+        return values
+    spread = np.zeros((len(present), *values.shape[1:]), values.dtype)
+    spread[present] = values
+    return spread
+
+
+def _check(feature: Feature, comparison: Comparison, rows: int) -> None:
+    """Refuse a comparison that would send a kernel out of bounds, or count wrongly."""
+    c, fault = comparison, None
+    if c.key is not None and np.shape(c.key) != (rows,):
+        fault = "a key that is not one value per row"
+    elif c.test is None and (c.candidates is not None or c.matrix is not None):
+        fault = "candidates or a matrix without a test"
+    elif len(getattr(c.test, "values", range(rows))) != rows:
+        fault = "a compiled test without one value per row"
+    elif c.candidates is not None and not (
+        len(c.candidates[0]) == len(c.candidates[1]) and np.isin(c.candidates[0], range(rows)).all()
+    ):
+        fault = "candidates that are not row numbers with one key each"
+    elif c.coordinates is not None:
+        width, size = np.asarray(c.width, np.float64), np.size(c.coordinates) // rows
+        if len(c.coordinates) != rows or not np.isfinite(c.coordinates).all():
+            fault = "coordinates that are not one finite point per row"
+        elif c.shape not in get_args(Shape):
+            fault = f"the unknown shape {c.shape!r}"
+        elif width.size not in ((1,) if c.shape == "ball" else (1, size)):
+            fault = "a width that does not fit its coordinates"
+        elif not (width >= 0 if c.shape in ("box", "ball") else width > 0).all():
+            fault = f"the width {c.width}"
+    if fault:
+        name = feature.detector.name if feature.detector else ""
+        raise feature.error(f"The detector {name!r} gave {fault}.")
+
+
+def axes_of(comparisons: Sequence[Comparison]) -> Axes:
+    tolerance = min((c.tolerance for c in comparisons if c.shape in ("bell", "peak")), default=0)
+    cutoff = min(-math.log(tolerance), _UNDERFLOW) if tolerance else _UNDERFLOW
+    shapes, widths, limits = [], [], []
+    for comparison in comparisons:
+        assert comparison.coordinates is not None
+        size = np.size(comparison.coordinates) // len(comparison.coordinates)
+        shape = get_args(Shape).index(comparison.shape)
+        margin = _REACH_MARGIN if comparison.test is not None and shape <= BALL else 1.0
+        shapes += [shape] * size
+        widths += list(np.broadcast_to(np.ravel(comparison.width) * margin, size))
+        limits += [-1.0] * (size - 1) + [_squared(widths[-1]) if shape == BALL else -1.0]
+    codes, width = np.array(shapes, np.int64), np.array(widths, np.float64)
+    stretch = np.array([1.0, 1.0, math.sqrt(2 * cutoff), cutoff, 1.0])
+    return Axes(codes, width, width * stretch[codes], np.array(limits, np.float64), cutoff)
+
+
+def _squared(radius: float) -> float:
+    """Return the largest square whose rounded root is at most `radius`."""
+    square = float(radius) * float(radius)
+    while math.sqrt(square) > radius:
+        square = math.nextafter(square, 0)
+    while square < math.inf and math.sqrt(math.nextafter(square, math.inf)) <= radius:
+        square = math.nextafter(square, math.inf)
+    return square
+
+
+def block_rows(classes: int) -> int:
+    """Return how many query rows a block may have, so that its table stays small."""
+    return max(64, min(1 << 15, (1 << 20) // classes))
