@@ -1,0 +1,3 @@
+from coincide.cli import main
+
+main()

@@ -1,0 +1,40 @@
+"""Finding a registered estimator, and running it within its contract."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+from coincide.errors import CoincideError, listing, suggest
+from coincide.estimators.sample import Sample
+from coincide.registry import Estimate, Estimator, blame, registry
+
+
+def find_estimator(
+    quantity: str, estimator: str | Estimator, options: Mapping[str, Any]
+) -> Estimator:
+    """Return the estimator, having checked that it declares each of these options."""
+    found = estimator
+    if not isinstance(found, Estimator):
+        found = registry().find(f"{quantity} estimator", found)
+    for option in options:
+        if option not in found.options:
+            hint = suggest(option, found.options) or "It has no options of its own."
+            raise CoincideError(f"The estimator {found.name!r} has no option {option!r}. {hint}")
+    return found
+
+
+def run_estimator(estimator: Estimator, sample: Sample, options: Mapping[str, Any]) -> Estimate:
+    if estimator.kinds is not None:
+        for feature in sample.features:
+            if feature.kind not in estimator.kinds:
+                raise feature.error(
+                    f"The estimator {estimator.name!r} takes terms of the kinds "
+                    f"{listing(estimator.kinds)}, but this one is a {feature.kind}."
+                )
+    with blame(estimator):
+        outcome = estimator.run(sample, **options)
+        if isinstance(outcome, Real):
+            return Estimate(float(outcome))
+        if not isinstance(outcome, Estimate):
+            raise TypeError(f"it returned {outcome!r}, which is no number or Estimate")
+        return outcome

@@ -1,0 +1,99 @@
+"""`overlap`: the paper's formula beside the true minimum error, for two known distributions."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from coincide.analyses.options import priors_from
+from coincide.analyses.result import Result
+from coincide.display.summary import Summary, shown
+from coincide.errors import CoincideError
+from coincide.estimators.error.ma import minimum_error
+from coincide.estimators.quadrature import on_common_points
+
+_EMPTY = 1e-300  # stands in for a density of 0, where a logarithm or negative power needs one
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Overlap(Result):
+    """How well effective cardinalities give the minimum error of two known distributions.
+
+    Attributes:
+        estimate: The paper's C_I min(P_X / C_X, P_Y / C_Y), capped at the smaller prior.
+        exact: The true minimum error.
+        cardinalities: C_X and C_Y.
+        cross: 2 × 2, with C_XY off the diagonal.
+        intersection: 2 × 2, with C_I off the diagonal.
+    """
+
+    estimate: float
+    exact: float
+    cardinalities: np.ndarray
+    cross: np.ndarray
+    intersection: np.ndarray
+    order: float
+
+    def summary(self) -> Summary:
+        facts: list[tuple[str, object]] = [
+            ("True minimum error", self.exact),
+            ("Cardinalities", " and ".join(map(shown, self.cardinalities))),
+            ("Cross-cardinality", self.cross[0, 1]),
+            ("Intersection", self.intersection[0, 1]),
+        ]
+        headline = (
+            f"Minimum error from cardinalities of order {self.order:g}: {shown(self.estimate)}"
+        )
+        return Summary(headline, facts, notes=self.notes)
+
+
+def overlap(
+    p: Any,
+    q: Any,
+    priors: Sequence[float] = (0.5, 0.5),
+    order: float = 2,
+    *,
+    support: tuple[float, float] | None = None,
+) -> Overlap:
+    """Compare the paper's formula with the true minimum error between two distributions.
+
+    Args:
+        p, q: Probability vectors over the same symbols, scipy distributions of one variable, or
+            density functions. A density needs `support`, or comes as `(density, (low, high))`.
+        order: That of the cardinalities, C_XY = (Σ p q^(order - 1))^(1 / (1 - order)).
+    """
+    if not (isinstance(order, Real) and 0 < order < math.inf):
+        raise CoincideError(f"order must be a finite number above 0, not {order!r}.")
+    shares = priors_from(priors, ("p", "q"))
+    shares = np.full(2, 0.5) if shares is None else shares
+    densities, measure = on_common_points(p, q, support)
+
+    def cardinality(first: np.ndarray, second: np.ndarray) -> float:
+        mass = first * measure
+        mass, second = mass[mass > 0], second[mass > 0]
+        with np.errstate(divide="ignore", over="ignore"):
+            if abs(order - 1) < 1e-7:
+                return float(np.exp(-mass @ np.log(np.maximum(second, _EMPTY))))
+            second = np.maximum(second, _EMPTY) if order < 1 else second
+            return float((mass @ second ** (order - 1)) ** (1 / (1 - order)))
+
+    cardinalities = np.array([cardinality(density, density) for density in densities])
+    cross = np.diag(cardinalities)
+    cross[0, 1] = cross[1, 0] = cardinality(*densities)
+    intersection = np.outer(cardinalities, cardinalities) / cross
+    estimate = minimum_error(cardinalities, intersection, shares)
+    capped = intersection[0, 1] * (shares / cardinalities).min() > shares.min() + 1e-12
+    return Overlap(
+        estimate=min(estimate, float(shares.min())),
+        exact=float(measure @ (shares[:, None] * densities).min(axis=0)),
+        cardinalities=cardinalities,
+        cross=cross,
+        intersection=intersection,
+        order=order,
+        estimator="ma",
+        rows=0,
+        notes=("The formula exceeds the smaller prior, so it is capped there.",) * bool(capped),
+    )

@@ -1,0 +1,128 @@
+"""The options that verbs share, and their checks."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, Literal
+
+import numpy as np
+
+from coincide.data.column import Column
+from coincide.errors import CoincideError, counted, listing, suggest
+from coincide.runtime.workers import Workers
+
+Missing = Literal["keep", "drop", "error"]
+Priors = Mapping[Any, float] | Sequence[float] | Literal["equal"] | None
+By = str | Sequence[str] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    """The common options. docs/options.md says what each means."""
+
+    weights: Any = None
+    priors: Priors = None
+    groups: Any = None
+    lag: int | None = 0
+    by: By = None
+    missing: Missing = "keep"
+    confidence: float | None = 0.95
+    seed: int = 0
+    threads: int | None = None
+    progress: bool | None = None
+    env: Mapping[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("missing", self.missing, ("keep", "drop", "error"))
+        check_whole("lag", self.lag or 0, least=0)
+        check_whole("seed", self.seed, least=0)
+        if self.threads is not None:
+            check_whole("threads", self.threads, least=1)
+        level = self.confidence
+        if level is not None and not (isinstance(level, Real) and 0 < level < 1):
+            raise CoincideError(f"confidence must be between 0 and 1, or None, not {level!r}.")
+        if self.env is not None and not isinstance(self.env, Mapping):
+            raise CoincideError("env must map names to functions or values.")
+        if not all(isinstance(name, str | int) for name in self._by):
+            raise CoincideError("by must be a column's name, or a list of names.")
+
+    @property
+    def workers(self) -> Workers:
+        return Workers(self.threads, self.progress)
+
+    @property
+    def _by(self) -> Sequence[Any]:
+        return (
+            self.by if isinstance(self.by, list | tuple) else [] if self.by is None else [self.by]
+        )
+
+    @property
+    def by_columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(map(str, self._by)))
+
+
+def check_choice(option: str, value: object, choices: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise CoincideError(f"{option} cannot be {value!r}. {suggest(value, choices)}")
+
+
+def check_whole(option: str, value: Any, least: int) -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool) or value < least:
+        raise CoincideError(f"{option} must be a whole number from {least} up, not {value!r}.")
+
+
+def weights_from(column: Column, fractional: bool) -> np.ndarray:
+    """Return weights as int64, or as float64 if some are fractions and that is allowed."""
+    if column.kind != "number":
+        raise CoincideError(f"The weights {column.name!r} must be numbers.")
+    values = column.values
+    if bad := int((~((values >= 0) & (values < 2**53))).sum()):
+        raise CoincideError(
+            f"The weights {column.name!r} are missing, negative or infinite in "
+            f"{counted(bad, 'row')}."
+        )
+    if (whole := values == np.rint(values)).all():
+        return values.astype(np.int64)
+    if not fractional:
+        raise CoincideError(
+            f"The weights {column.name!r} hold fractions such as {values[~whole][0]:g}, but here "
+            "a weight is a count of rows. Fractional weights work only with trees and with "
+            "the entropy estimator 'frequencies'."
+        )
+    return values
+
+
+def priors_from(priors: Priors, classes: Sequence[object]) -> np.ndarray | None:
+    """Return a share for each class, which add up to 1."""
+    if priors is None:
+        return None
+    if isinstance(priors, str):
+        check_choice("priors", priors, ("equal",))
+        return np.full(len(classes), 1 / len(classes))
+    given: Any = priors
+    if hasattr(priors, "items"):
+        given = _in_class_order(dict(priors.items()), classes)
+    try:
+        shares = np.array(given, np.float64)
+    except (TypeError, ValueError):
+        raise CoincideError(f"priors must give a number for each class, not {priors!r}.") from None
+    if shares.shape != (len(classes),):
+        raise CoincideError(f"priors must give one share for each of {listing(classes)}.")
+    if not (np.isfinite(shares).all() and (shares >= 0).all() and shares.any()):
+        raise CoincideError(f"priors must be shares from 0 up, not {shares.tolist()}.")
+    return shares / shares.sum()
+
+
+def _in_class_order(priors: dict[Any, Any], classes: Sequence[object]) -> list[Any]:
+    """Match by value, or else by text, which is all that a command line can give."""
+    place: dict[Any, int] = {str(name): at for at, name in enumerate(classes)}
+    place |= {name: at for at, name in enumerate(classes)}
+    for name in priors:
+        if name not in place:
+            raise CoincideError(
+                f"priors names {name!r}, which is no class. {suggest(name, classes)}"
+            )
+    shares = {place[name]: share for name, share in priors.items()}
+    if lacking := [name for at, name in enumerate(classes) if at not in shares]:
+        raise CoincideError(f"priors has no share for {listing(lacking)}.")
+    return [shares[at] for at in range(len(classes))]

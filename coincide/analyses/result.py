@@ -1,0 +1,148 @@
+"""What all results share."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from coincide.data.frames import frame_of_records
+from coincide.data.source import Library
+from coincide.display.summary import Grid, Summary, as_html, as_text
+
+HIDDEN = {"hidden": True}  # metadata of a field that `to_dict` leaves out
+
+
+class Readable:
+    """Anything with a `summary` prints as text, and as HTML in a notebook."""
+
+    def summary(self) -> Summary:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return as_text(self.summary())
+
+    def _repr_html_(self) -> str:
+        return as_html(self.summary())
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Result(Readable):
+    """The outcome of a verb.
+
+    Attributes:
+        estimator: The name of the method.
+        rows: How many rows were used; a weight of k counts as k.
+        notes: Sentences on anything that bears on how to read the result.
+        details: Whatever else the estimator reports. Each is an attribute too.
+    """
+
+    estimator: str
+    rows: int
+    notes: tuple[str, ...] = ()
+    details: Mapping[str, Any] = field(default_factory=dict, metadata=HIDDEN)
+    library: Library = field(default="pandas", metadata=HIDDEN)
+
+    def __post_init__(self) -> None:
+        for value in (*vars(self).values(), *self.details.values()):
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in vars(self).get("details", ()):
+            raise AttributeError(f"This {type(self).__name__} result has no {name!r}.")
+        return self.details[name]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the attributes by name, as plain Python values."""
+        shown = {f.name: getattr(self, f.name) for f in fields(self) if f.metadata != HIDDEN}
+        common = {name: shown.pop(name) for name in ("estimator", "rows", "notes")}
+        return plain(shown | dict(self.details) | common)
+
+    def records(self) -> list[dict[str, Any]]:
+        """Return the rows of `to_frame`. By default: one, of the attributes that are scalars."""
+        record = {}
+        for name, value in self.to_dict().items():
+            if name == "interval":
+                record["low"], record["high"] = value or (None, None)
+            elif not isinstance(value, list | tuple | dict):
+                record[name] = value
+        return [record]
+
+    def to_frame(self) -> Any:
+        """Return the result as a frame, in the input's library."""
+        return frame_of_records(self.records(), self.library)
+
+
+def plain(value: Any) -> Any:
+    """Turn numpy's arrays and scalars, at any depth, into Python's own."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return {plain(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        items = [plain(item) for item in value]
+        return tuple(items) if isinstance(value, tuple) else items
+    return value
+
+
+def json_ready(value: Any) -> Any:
+    """Make plain values fit strict JSON: keys become text, NaN null, and infinities text."""
+    if isinstance(value, Mapping):
+        return {str(key): json_ready(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [json_ready(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    return value if value is None or isinstance(value, int | float | str) else str(value)
+
+
+R = TypeVar("R", bound=Result)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Grouped(Readable, Mapping[Any, R], Generic[R]):
+    """One result for each group of `by`. With several columns, a key is a tuple."""
+
+    by: tuple[str, ...]
+    results: Mapping[Any, R]
+
+    def __getitem__(self, group: Any) -> R:
+        return self.results[group]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.results)
+
+    def __len__(self) -> int:
+        return len(self.results)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Every group's notes. One that not all groups share starts with its group."""
+        results = list(self.values())
+        shared = [n for n in results[0].notes if all(n in result.notes for result in results)]
+        own = [f"{g}: {n}" for g, result in self.items() for n in result.notes if n not in shared]
+        return (*shared, *own)
+
+    def to_dict(self) -> dict[Any, dict[str, Any]]:
+        return {group: result.to_dict() for group, result in self.items()}
+
+    def records(self) -> list[dict[str, Any]]:
+        records = []
+        for group, result in self.items():
+            for record in result.records():
+                names = (f"by_{name}" if name in record else name for name in self.by)
+                keys = group if len(self.by) > 1 else (group,)
+                records.append(dict(zip(names, keys, strict=True)) | record)
+        return records
+
+    def to_frame(self) -> Any:
+        """Return all groups' rows as one frame, with the groups in the first columns."""
+        return frame_of_records(self.records(), next(iter(self.values())).library)
+
+    def summary(self) -> Summary:
+        records = self.records()
+        names = [n for n in records[0] if any(r.get(n) is not None for r in records)]
+        grid = Grid(names, [[record.get(name) for name in names] for record in records])
+        return Summary(f"Results by {', '.join(self.by)}", grids=[grid], notes=self.notes[:20])

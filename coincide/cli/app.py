@@ -1,0 +1,51 @@
+"""The `coincide` command. Each subcommand is imported only when it runs."""
+
+import pkgutil
+from typing import Any
+
+import click
+
+from coincide.errors import CoincideError
+
+# Where each subcommand is defined, and its line in --help.
+COMMANDS = {
+    "bayes-error": ("error:bayes_error", "The lowest error that any classifier can reach."),
+    "coincidences": ("counts:coincidences", "Count the pairs of rows that coincide."),
+    "plugins": ("counts:plugins", "List detectors, kernels, estimators and criteria."),
+}
+
+
+class _BadInput(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        name = cmd_name.replace("_", "-")
+        return (
+            pkgutil.resolve_name(f"coincide.cli.{COMMANDS[name][0]}") if name in COMMANDS else None
+        )
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, line) for name, (_, line) in COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except CoincideError as error:
+            raise _BadInput(str(error)) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="coincide")
+def main() -> None:
+    """Find out what a table can support.
+
+    \b
+    Example:
+      coincide bayes-error "species ~ ." penguins.csv
+    """

@@ -1,0 +1,102 @@
+"""Making a subcommand from a verb, so that both have the same options and defaults."""
+
+import ast
+import inspect
+import json
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from coincide.analyses.result import json_ready
+
+Decorator = Callable[[Any], Any]
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def _assignments(text: str) -> dict[str, str]:
+    parts = [part.rpartition("=") for part in text.split(",")]
+    if not all(sign for _, sign, _ in parts):
+        raise ValueError("write equal, or shares such as yes=0.1,no=0.9")
+    return {name.strip(): value for name, _, value in parts}
+
+
+def _priors(text: str) -> Any:
+    return text if text == "equal" else {n: float(v) for n, v in _assignments(text).items()}
+
+
+def _confidence(text: str) -> float | str:
+    return "none" if text.lower() == "none" else float(text)
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, sign, value = text.partition("=")
+    if not sign:
+        raise ValueError("write NAME=VALUE")
+    try:
+        return name, ast.literal_eval(value)
+    except (ValueError, SyntaxError):
+        return name, value
+
+
+_SHARED: dict[str, dict[str, Any]] = {
+    "estimator": {"metavar": "NAME", "help": "The method; `coincide plugins` lists them."},
+    "weights": {"metavar": "COLUMN", "help": "How many rows each row stands for."},
+    "priors": {"type": _priors, "metavar": "SHARES", "help": "equal, or as in yes=0.1,no=0.9."},
+    "groups": {"metavar": "COLUMN", "help": "Rows with the same value are not independent."},
+    "lag": {"type": int, "help": "Rows this close in order are not independent."},
+    "by": {"metavar": "COLUMN", "multiple": True, "help": "One result for each value."},
+    "missing": {"type": click.Choice(["keep", "drop", "error"]), "help": "Rows with a gap."},
+    "confidence": {"type": _confidence, "metavar": "LEVEL", "help": "Of the interval, or none."},
+    "seed": {"type": int, "help": "For everything that is random."},
+    "threads": {"type": int, "help": "By default, one for each core."},
+    "progress": {"default": None, "help": "By default, shown on a terminal."},
+}
+
+
+def verb_options(verb: Callable[..., Any]) -> Decorator:
+    """Add FORMULA, FILE, --json, and each shared option that the verb takes."""
+    parameters = inspect.signature(verb).parameters
+    decorators = [click.argument("formula"), click.argument("data", metavar="FILE")]
+    for name, settings in _SHARED.items():
+        if name in parameters:
+            default = parameters[name].default
+            line = settings["help"] + (f"  [default: {default}]" if default is not None else "")
+            flags = "--progress/--no-progress" if name == "progress" else f"--{name}"
+            decorators.append(click.option(flags, **settings | {"help": line}))
+    if any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters.values()):
+        own: dict[str, Any] = {"type": _setting, "multiple": True, "metavar": "NAME=VALUE"}
+        decorators.append(click.option("--option", **own, help="One of the estimator's own."))
+
+    def decorate(command: Any) -> Any:
+        for decorator in reversed([*decorators, json_option]):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def call(verb: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+    """Call a verb with the options that were given, so that the rest keep its own defaults."""
+    given = {name: value for name, value in arguments.items() if value is not None and value != ()}
+    given |= dict(given.pop("option", ()))
+    if given.get("confidence") == "none":
+        given["confidence"] = None
+    return verb(**given)
+
+
+def show(result: Any, as_json: bool) -> None:
+    click.echo(json.dumps(json_ready(result.to_dict()), indent=2) if as_json else repr(result))
+
+
+def command_for(verb: Callable[..., Any], *own_options: Decorator) -> click.Command:
+    """Return the subcommand that calls a verb and prints its result."""
+
+    def run(as_json: bool, **arguments: Any) -> None:
+        show(call(verb, arguments), as_json)
+
+    for option in reversed([*own_options, verb_options(verb)]):
+        run = option(run)
+    summary = (inspect.getdoc(verb) or "").split("\n\n")[0]
+    return click.command(verb.__name__.replace("_", "-"), help=summary)(run)

@@ -1,0 +1,1 @@
+"""Plain data as text, HTML and plots."""

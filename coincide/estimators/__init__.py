@@ -1,0 +1,1 @@
+"""Estimators: short formulas over the counts of a sample."""

@@ -1,0 +1,102 @@
+"""The minimum error from effective cardinalities (Montalvão, Canuto and Carvalho 2016)."""
+
+import numpy as np
+
+from coincide.errors import CoincideError, listing
+from coincide.estimators.intervals import count_interval, rate_influence, variance_of_sum
+from coincide.estimators.sample import Sample
+from coincide.registry import Estimate
+
+_ROUGH = (
+    "This formula is a rough guide. It is exact where each class is spread evenly over its "
+    "values, and elsewhere it can be far too high or too low."
+)
+
+
+def ma(sample: Sample) -> Estimate:
+    """Count coincidences, turn them into effective cardinalities, and compare those."""
+    coincidences, pairs, priors = sample.counts(), sample.pairs, sample.priors
+    _require_pairs(sample, coincidences)
+    with np.errstate(divide="ignore"):
+        cross = pairs / coincidences
+    cardinalities = cross.diagonal().copy()
+    intersection = np.outer(cardinalities, cardinalities) / cross
+    error = minimum_error(cardinalities, intersection, priors)
+
+    baseline, notes = float(1 - priors.max()), [_ROUGH]
+    if error > baseline + 1e-12:
+        notes.append(
+            f"The formula gives {error:.3g}, which is worse than always naming the likeliest "
+            f"class, so it is capped at {baseline:.3g}."
+        )
+    estimate, interval = min(error, baseline), None
+    if sample.confidence is not None:
+        low, high = _interval(sample, coincidences, estimate, sample.confidence)
+        interval = (min(max(low, 0.0), estimate), min(high, baseline))
+    details = {
+        "cardinalities": cardinalities,
+        "cross": cross,
+        "intersection": intersection,
+        "widths": sample.widths.chosen,
+        "verdict": sample.widths.verdict,
+    }
+    return Estimate(estimate, interval, tuple(notes), details)
+
+
+def minimum_error(cardinalities: np.ndarray, intersection: np.ndarray, priors: np.ndarray) -> float:
+    """Each class loses what it shares with denser classes.
+
+    For two classes this is the paper's C_I min(P_X / C_X, P_Y / C_Y).
+    """
+    shared = _denser(cardinalities, priors) * np.minimum(intersection / cardinalities, 1)
+    return float(priors @ (1 - np.prod(1 - shared, axis=0)))
+
+
+def _denser(cardinalities: np.ndarray, priors: np.ndarray) -> np.ndarray:
+    """Return [j, k]: whether class j wins where it overlaps class k."""
+    rank = np.argsort(np.argsort(-priors / cardinalities, kind="stable"))
+    return np.less.outer(rank, rank)
+
+
+def _require_pairs(sample: Sample, coincidences: np.ndarray) -> None:
+    def named(lacking: np.ndarray) -> str:
+        names = [name for name, lacks in zip(sample.classes, lacking, strict=True) if lacks]
+        return f"the class{'es' * (len(names) > 1)} {listing(names)}"
+
+    if not sample.pairs.all():
+        lone = sample.pairs.diagonal() == 0
+        lacking = lone if lone.any() else (sample.pairs == 0).any(axis=0)
+        raise CoincideError(
+            f"There is no pair of independent rows in {named(lacking)}, "
+            "and the estimator 'ma' needs one. Drop or merge such classes."
+        )
+    if not coincidences.diagonal().all():
+        raise CoincideError(
+            f"No two rows coincide in {named(coincidences.diagonal() == 0)}, so the effective "
+            "cardinality is unknown. Widen the windows, or drop terms such as identifiers."
+        )
+
+
+def _interval(
+    sample: Sample, coincidences: np.ndarray, estimate: float, confidence: float
+) -> tuple[float, float]:
+    """The delta method, on the rates I = D / T, in which class k shares I_jk / I_jj with j."""
+    index, priors = coincidences / sample.pairs, sample.priors
+    within = index.diagonal()
+    denser = _denser(1 / within, priors)
+    # Just under the cap, so that a class which seems wholly covered still has a slope.
+    shared = denser * np.minimum(index / within[:, None], 1 - 1e-9)
+    kept = np.prod(1 - shared, axis=0)
+    by_cross = denser * priors * kept / (1 - shared) / within[:, None]
+    gradient = by_cross + by_cross.T - np.diag((by_cross * index).sum(axis=1) / within)
+
+    influence = rate_influence(sample, sample.widths.features, index, gradient)
+    if sample.given_priors is None:
+        influence += (priors @ kept - kept)[sample.labels] / sample.weights.sum()
+    variance = variance_of_sum(sample, influence)
+    per_pair = gradient / sample.pairs
+    if coincidences.dtype.kind == "i":
+        # Both rows of a pair carry its chance coincidence, which should count once.
+        chance = np.triu(per_pair**2 * coincidences * (1 - index)).sum()
+        variance = max(variance - chance, variance / 2)
+    return count_interval(estimate, variance, float(per_pair.max()), confidence)

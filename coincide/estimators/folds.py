@@ -1,0 +1,72 @@
+"""Dealing rows into folds for cross-validation."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coincide.counting.rows import Rows
+from coincide.errors import CoincideError
+
+_MOST_UNITS = 5_000_000  # above this many, the units of weights are drawn and not dealt
+
+
+class Fold(NamedTuple):
+    """How much of each row's weight to learn from, and how much to score."""
+
+    train: np.ndarray
+    test: np.ndarray
+
+
+def deal_folds(rows: Rows, order: np.ndarray, count: int, rng: np.random.Generator) -> list[Fold]:
+    """Return up to `count` folds, which between them score every unit of weight once."""
+    if rows.lag:
+        held = _contiguous(rows, order, count)
+    elif rows.groups is not None:
+        held = _by_group(rows, rows.groups, count, rng)
+    else:
+        held = _by_unit(rows, order, count, rng)
+    folds = [Fold(_independent_of(test, rows), test) for test in held if test.any()]
+    if not all(fold.train.any() for fold in folds):
+        cause = "lag is too long" if rows.lag else "rows" if rows.groups is None else "groups"
+        cause = cause if rows.lag else f"table has too few {cause}"
+        raise CoincideError(f"No independent rows are left to learn from: the {cause}.")
+    return folds
+
+
+def _by_unit(rows: Rows, order: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    weights = rows.weights.astype(np.int64)
+    if weights.sum() > max(_MOST_UNITS, len(rows)):
+        held = np.empty((count, len(rows)), np.int64)
+        held[:, order] = rng.multinomial(weights[order], np.full(count, 1 / count)).T
+        return held
+    units = rng.permutation(np.repeat(order, weights[order]))
+    units = units[np.argsort(rows.labels[units], kind="stable")]
+    return np.array([np.bincount(units[k::count], minlength=len(rows)) for k in range(count)])
+
+
+def _by_group(rows: Rows, groups: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Deal groups back and forth, sorted by their mean class and their size, to even out both."""
+    groups = np.unique(groups, return_inverse=True)[1]
+    sizes = np.bincount(groups, rows.weights)
+    kinds = np.rint(np.bincount(groups, rows.weights * rows.labels) / np.maximum(sizes, 1))
+    queue = np.lexsort((rng.random(len(sizes)), -np.floor(np.log2(np.maximum(sizes, 1))), kinds))
+    turn = np.arange(len(sizes)) % (2 * count)
+    fold_of = np.empty(len(sizes), np.int64)
+    fold_of[queue] = np.minimum(turn, 2 * count - 1 - turn)
+    return rows.weights * (fold_of[groups] == np.arange(count)[:, None])
+
+
+def _contiguous(rows: Rows, order: np.ndarray, count: int) -> np.ndarray:
+    fold_of = np.empty(len(rows), np.int64)
+    fold_of[order] = np.arange(len(rows)) * count // len(rows)
+    return rows.weights * (fold_of == np.arange(count)[:, None])
+
+
+def _independent_of(test: np.ndarray, rows: Rows) -> np.ndarray:
+    train, held = rows.weights - test, test > 0
+    if rows.lag:
+        first, last = rows.order[held].min() - rows.lag, rows.order[held].max() + rows.lag
+        train[(first <= rows.order) & (rows.order <= last)] = 0
+    if rows.groups is not None:
+        train[np.isin(rows.groups, rows.groups[held])] = 0
+    return train

@@ -1,0 +1,166 @@
+"""The sample that every estimator receives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from coincide.counting.engine import Reduce, class_counts, row_counts
+from coincide.counting.rows import Rows
+from coincide.data.codes import sort_keys
+from coincide.estimators.folds import Fold, deal_folds
+from coincide.estimators.space import space_of
+from coincide.estimators.widths import Widths, choose_widths
+from coincide.formula.feature import Feature
+from coincide.runtime.workers import Workers
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The rows of one analysis. Use `dataclasses.replace` for other features, labels or weights.
+
+    Attributes:
+        features: The terms right of `~`.
+        labels: Each row's position in `classes`; 0 where the formula has no classes.
+        classes: The sorted values of the label.
+        weights: How many independent rows each row stands for.
+        positions: Where each row stood in the table, before any was dropped.
+        groups: A code for each row, in the order of the groups' values; or None.
+        given_priors: The user's share for each class, or None. See `priors`.
+        left: The terms left of `~`.
+        units: Positions in `features` that belong together, as those of `a:b` do.
+        confidence: The level of intervals, or None for no interval.
+    """
+
+    features: tuple[Feature, ...]
+    labels: np.ndarray
+    classes: tuple[object, ...]
+    weights: np.ndarray
+    positions: np.ndarray
+    groups: np.ndarray | None = None
+    lag: int = 0
+    given_priors: np.ndarray | None = None
+    left: tuple[Feature, ...] = ()
+    units: tuple[tuple[int, ...], ...] = ()
+    confidence: float | None = 0.95
+    seed: int = 0
+    workers: Workers = field(default_factory=Workers)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @cached_property
+    def class_sizes(self) -> np.ndarray:
+        return np.bincount(self.labels, self.weights, len(self.classes))
+
+    @property
+    def priors(self) -> np.ndarray:
+        """Each class's share: the user's, or else as in the table."""
+        if self.given_priors is not None:
+            return self.given_priors
+        return self.class_sizes / self.class_sizes.sum()
+
+    @property
+    def rows(self) -> Rows:
+        return Rows(
+            self.labels, len(self.classes), self.weights, self.groups, self.lag, self.positions
+        )
+
+    def take(self, rows: np.ndarray) -> "Sample":
+        """Return some rows, by position or mask. The classes stay."""
+        return replace(
+            self,
+            features=tuple(feature.take(rows) for feature in self.features),
+            left=tuple(feature.take(rows) for feature in self.left),
+            labels=self.labels[rows],
+            weights=self.weights[rows],
+            positions=self.positions[rows],
+            groups=None if self.groups is None else self.groups[rows],
+        )
+
+    def unlabelled(self) -> "Sample":
+        """Return the same rows as one class."""
+        return replace(
+            self, labels=np.zeros(len(self), np.int32), classes=(None,), given_priors=None
+        )
+
+    def counts(self, features: Sequence[Feature] | None = None) -> np.ndarray:
+        """Return the coinciding pairs, class × class: the paper's D.
+
+        By default under the sample's own features, with widths chosen for bare numbers. In
+        `features` that you pass, a bare column coincides by equality.
+        """
+        return class_counts(self._or_own(features), self.rows, self.workers)
+
+    @cached_property
+    def pairs(self) -> np.ndarray:
+        """All the independent pairs, class × class: the paper's T."""
+        if self.groups is not None or self.lag:
+            return self.counts(())
+        sizes = Rows(np.arange(len(self.classes)), len(self.classes), self.class_sizes)
+        return class_counts((), sizes, self.workers)
+
+    def row_counts(
+        self, features: Sequence[Feature] | None = None, reduce: Reduce | None = None
+    ) -> np.ndarray:
+        """Return row × class: the weight of the other independent rows that coincide with each.
+
+        `features` is as in `counts`; with `()`, every pair coincides. `reduce(table, labels)`,
+        which must be linear in the table, shrinks each block of rows before it is kept.
+        """
+        return row_counts(self._or_own(features), self.rows, self.workers, reduce)
+
+    def _or_own(self, features: Sequence[Feature] | None) -> Sequence[Feature]:
+        return self.widths.features if features is None else features
+
+    @cached_property
+    def widths(self) -> Widths:
+        """The windows that the doubling test chooses for bare numbers, dates and vectors."""
+        return choose_widths(self.features, self.rows, self.workers)
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        """The rows sorted by their values, so that row order cannot matter; unless under `lag`."""
+        if self.lag:
+            return np.argsort(self.positions)
+        columns = (c for feature in (*self.features, *self.left) for c in feature.columns)
+        keys = [key for column in columns for key in sort_keys(column)]
+        keys += [self.labels, self.weights, *([] if self.groups is None else [self.groups])]
+        return lexical_order(keys)
+
+    def folds(self, count: int = 5) -> list[Fold]:
+        """Split the rows for cross-validation, by class, and honouring `groups` and `lag`."""
+        return deal_folds(self.rows, self.order, count, np.random.default_rng(self.seed))
+
+    def neighbours(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return each row's nearest independent rows, and the distances to them.
+
+        Numbers are standardised, a written detector's width is the unit of its coordinates, and
+        unequal categories are 1 apart. A row of weight k is one neighbour, and never its own.
+        Where there are too few rows, the rest is row -1 at distance infinity.
+        """
+        from coincide.counting.neighbours import nearest
+
+        numbers, codes = space_of(self.features, self.weights)
+        # Ties go by a seeded shuffle of the sorted rows, which no class can profit from.
+        ranks = np.empty(len(self), np.int64)
+        ranks[self.order] = np.random.default_rng(self.seed).permutation(len(self))
+        return nearest(numbers, codes, self.rows, count, self.workers, ranks=ranks)
+
+
+def lexical_order(keys: Sequence[np.ndarray]) -> np.ndarray:
+    """Sort by the first key, then by the next where rows still tie, and so on."""
+    order = np.arange(len(keys[0]))
+    tied, runs = order.copy(), np.zeros(len(order), np.int64)
+    for key in keys:
+        distinct, ranks = np.unique(key[order[tied]], return_inverse=True)
+        ranks = runs * len(distinct) + ranks
+        inner = np.argsort(ranks)
+        order[tied], ranks = order[tied][inner], ranks[inner]
+        same = ranks[1:] == ranks[:-1]
+        still = np.r_[same, False] | np.r_[False, same]
+        if not still.any():
+            break
+        tied, runs = tied[still], np.cumsum(np.r_[False, ~same])[still]
+    return order
