@@ -12,7 +12,7 @@ from coincide.analyses.options import priors_from
 from coincide.analyses.result import Result
 from coincide.display.summary import Summary, shown
 from coincide.errors import CoincideError
-from coincide.estimators.error.ma import minimum_error
+from coincide.estimators.error.ma import CAPPED, minimum_error
 from coincide.estimators.quadrature import on_common_points
 
 _EMPTY = 1e-300  # stands in for a density of 0, where a logarithm or negative power needs one
@@ -84,10 +84,9 @@ def overlap(
     cross = np.diag(cardinalities)
     cross[0, 1] = cross[1, 0] = cardinality(*densities)
     intersection = np.outer(cardinalities, cardinalities) / cross
-    estimate = minimum_error(cardinalities, intersection, shares)
-    capped = intersection[0, 1] * (shares / cardinalities).min() > shares.min() + 1e-12
+    estimate, capped = minimum_error(cardinalities, intersection, shares)
     return Overlap(
-        estimate=min(estimate, float(shares.min())),
+        estimate=estimate,
         exact=float(measure @ (shares[:, None] * densities).min(axis=0)),
         cardinalities=cardinalities,
         cross=cross,
@@ -95,5 +94,5 @@ def overlap(
         order=order,
         estimator="ma",
         rows=0,
-        notes=("The formula exceeds the smaller prior, so it is capped there.",) * bool(capped),
+        notes=(CAPPED,) if capped else (),
     )

@@ -11,6 +11,10 @@ _ROUGH = (
     "This formula is a rough guide. It is exact where each class is spread evenly over its "
     "values, and elsewhere it can be far too high or too low."
 )
+CAPPED = (
+    "The formula is capped: it would have a class lose more than its prior, or do worse than "
+    "always naming the likeliest class."
+)
 
 
 def ma(sample: Sample) -> Estimate:
@@ -21,15 +25,12 @@ def ma(sample: Sample) -> Estimate:
         cross = pairs / coincidences
     cardinalities = cross.diagonal().copy()
     intersection = np.outer(cardinalities, cardinalities) / cross
-    error = minimum_error(cardinalities, intersection, priors)
+    estimate, capped = minimum_error(cardinalities, intersection, priors)
 
     baseline, notes = float(1 - priors.max()), [_ROUGH]
-    if error > baseline + 1e-12:
-        notes.append(
-            f"The formula gives {error:.3g}, which is worse than always naming the likeliest "
-            f"class, so it is capped at {baseline:.3g}."
-        )
-    estimate, interval = min(error, baseline), None
+    if capped:
+        notes.append(CAPPED)
+    interval = None
     if sample.confidence is not None:
         low, high = _interval(sample, coincidences, estimate, sample.confidence)
         interval = (min(max(low, 0.0), estimate), min(high, baseline))
@@ -43,13 +44,16 @@ def ma(sample: Sample) -> Estimate:
     return Estimate(estimate, interval, tuple(notes), details)
 
 
-def minimum_error(cardinalities: np.ndarray, intersection: np.ndarray, priors: np.ndarray) -> float:
-    """Each class loses what it shares with denser classes.
+def minimum_error(
+    cardinalities: np.ndarray, intersection: np.ndarray, priors: np.ndarray
+) -> tuple[float, bool]:
+    """Return the error, and whether it was capped. A class loses what it shares with denser ones.
 
     For two classes this is the paper's C_I min(P_X / C_X, P_Y / C_Y).
     """
-    shared = _denser(cardinalities, priors) * np.minimum(intersection / cardinalities, 1)
-    return float(priors @ (1 - np.prod(1 - shared, axis=0)))
+    shared = _denser(cardinalities, priors) * intersection / cardinalities
+    error, baseline = priors @ (1 - np.prod(1 - np.minimum(shared, 1), axis=0)), 1 - priors.max()
+    return float(min(error, baseline)), bool(max(shared.max() - 1, error - baseline) > 1e-9)
 
 
 def _denser(cardinalities: np.ndarray, priors: np.ndarray) -> np.ndarray:

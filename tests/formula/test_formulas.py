@@ -1,0 +1,185 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from coincide import CoincideError, coincidences
+from coincide.data.source import open_source
+from coincide.formula.expression import source
+from coincide.formula.parsing import parse
+
+COLUMNS = ["y", "age", "id", "a", "b"]
+
+
+def units(formula, columns=COLUMNS, **options):
+    parsed = parse(formula, columns, **options)
+    return [":".join(term.text for term in unit) for unit in parsed.units]
+
+
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        ("y ~ .", ["age", "id", "a", "b"]),
+        ("y ~ . - id", ["age", "a", "b"]),
+        ("y ~ . - (a + b) - 1", ["age", "id"]),
+        ("y ~ . + near(age, 5)", ["id", "a", "b", "near(age, 5)"]),
+        ("y ~ . + I(a / b)", ["age", "id", "I(a / b)"]),
+        ("I(y > a) ~ .", ["age", "id", "b"]),
+        ("y ~ near(a, 1) + np.log(a) + ball(a, b, 2) - a", ["ball(a, b, 2)"]),
+        ("y ~ a + near(a, 1) - near(a,1)", ["a"]),
+        ("y ~ a + `a` + Q('a') + I(a)", ["a"]),
+        ("y ~ a*b", ["a", "b", "a:b"]),
+        ("y ~ (a + b):age + age:a", ["a:age", "b:age"]),
+        ("y ~ a*b - a:b", ["a", "b"]),
+        ("  y ~\n a +\n\tb ", ["a", "b"]),
+        ("~ a", ["a"]),
+    ],
+)
+def test_terms(formula, expected):
+    assert units(formula) == expected
+
+
+def test_the_dot_leaves_out_the_columns_of_options():
+    data = {"y": [0, 0], "x": ["a", "a"], "w": [1, 2], "g": ["p", "q"], "site": [1, 1]}
+    assert coincidences("y ~ .", data, weights="w", groups="g", by="site")[1].counts == 2
+
+
+ODD = ["class", "C", "1B", "Sepal.Length", "np", "I", "in", "größe", "年龄", "2020", "near", "None"]
+
+
+@pytest.mark.parametrize("name", ODD)
+def test_odd_names_need_no_quotes(name):
+    data = {name: [1, 1, 2], "x": [1.0, 1.0, 1.0]}
+    assert coincidences(f"~ {name} + C(x) + near(np.log(I(x)), 1)", data).counts == 1
+    assert coincidences(f"{name} ~ x", data).classes == [1, 2]
+
+
+@pytest.mark.parametrize("name", [*ODD, "a b", "a+b", "a~b", 'a"b', "a`b", "", ".", " é'\\"])
+def test_any_name_can_be_quoted_and_is_written_back(name):
+    data = {name: [1, 1, 2]}
+    assert coincidences(f"~ C(Q({name!r}))", data).counts == 1
+    [text] = units("~ .", [name])
+    assert coincidences(f"~ C({text})", data).counts == 1
+
+
+def test_thousands_of_columns():
+    names = [f"c{at}" for at in range(3000)]
+    assert units("~ " + " + ".join(names), names) == names
+    frame = pd.DataFrame(np.random.default_rng(0).integers(2, size=(3, 2000)).astype(bool))
+    assert coincidences("~ .", pd.concat([frame, frame])).counts == 3
+
+
+TABLE = {
+    "x": [1, None, 3],
+    "u": pl.Series([1, 2, 3], dtype=pl.UInt8),
+    "s": ["a", "b", None],
+    "size": pd.Categorical(["low", "high", "mid"], ["low", "mid", "high"], ordered=True),
+    "day": np.array(["2024-01-01", "2024-03-01", "NaT"], "M8[D]"),
+}
+
+
+@pytest.mark.parametrize(
+    ("term", "expected"),
+    [
+        ("standardize(x)", [-1, None, 1]),
+        ("center(x * 2)", [-2, None, 2]),
+        ("I(x > 1)", [False, None, True]),
+        ("I(u - 2)", [-1, 0, 1]),
+        ("I(2 ** -u)", [0.5, 0.25, 0.125]),
+        ("I(x ** 0)", [1, None, 1]),
+        ("I(1 < u <= 2)", [False, True, False]),
+        ("I((u > 1) & ~(u > 2) or u == 1)", [True, True, False]),
+        ("I((u > 1) + (u > 2))", [0, 1, 2]),
+        ("I(u in [-1, 3])", [False, False, True]),
+        ("I(s == 'a')", [True, False, None]),
+        ("I(s not in ('a', 'é'))", [False, True, None]),
+        ("I(size >= 'mid')", [False, True, True]),
+        ("I(day > '2024-02-01')", [False, True, None]),
+        ("I((day - '2024-01-01') / '1d')", [0, 60, None]),
+        ("np.isnan(s)", [False, False, True]),
+        ("np.where(x > 1, 'big', s)", ["a", None, "big"]),
+        ("np.round(u / 3, decimals=1)", [0.3, 0.7, 1]),
+        ("np.clip(abs(-x), 2, limit)", [2, None, 2.5]),
+        ("twice(x)", [2, None, 6]),
+    ],
+)
+def test_expressions(term, expected):
+    table = open_source(TABLE).load(list(TABLE))
+    env = {"twice": lambda values: 2 * values, "limit": 2.5}
+    feature = parse(f"~ {term}", list(TABLE), env).right[0].on(table)
+    written = f"~ I({source(feature.term.arguments[0])})"
+    for column in (feature.column, parse(written, list(TABLE), env).right[0].on(table).column):
+        values = zip(column.native().tolist(), column.missing, strict=True)
+        assert [None if missing else value for value, missing in values] == expected
+
+
+def test_values_that_an_expression_loses_are_counted():
+    result = coincidences("~ np.sqrt(x)", {"x": [-1, 4, None]})
+    assert "np.sqrt(x) is undefined, and so missing, in 1 row." in result.notes
+
+
+@pytest.mark.parametrize(
+    ("formula", "cause", "part"),
+    [
+        ("y ~ . - idd", "Did you mean 'id'", "idd"),
+        ("y ~ near(agee, 5)", "Did you mean 'age'", "agee"),
+        ("y ~ é + np.log(ag)", "Did you mean 'age'", "ag"),
+        ("y ~ naer(age, 5)", "Did you mean 'near'", "naer"),
+        ("y ~ log(age)", "Did you mean 'np.log'", "log"),
+        ("y ~ near(age)", "needs 'within'", "near(age)"),
+        ("y ~ near(age, witin=1)", "Did you mean 'within'", "near(age, witin=1)"),
+        ("y ~ near(age, -1)", "not negative", "near(age, -1)"),
+        ("y ~ near(age, '7d')", "holds numbers", "near(age, '7d')"),
+        ("y ~ near(é, 1)", "holds categories", "near(é, 1)"),
+        ("y ~ near(far, 1)", "infinite", "near(far, 1)"),
+        ("y ~ age + far", "infinite", "far"),
+        ("y ~ soft(age, 1, kernel='gauss')", "'gaussian'", "soft(age, 1, kernel='gauss')"),
+        ("y ~ I(near(age, 1))+I(2*near(age, 1))", "whole term", "I(2*near(age, 1))"),
+        ("y ~ C(age, id)", "cannot take 2 columns", "C(age, id)"),
+        ("y ~ I(é + 1)", "holds categories", "I(é + 1)"),
+        ("y ~ age**2", r"I\(a \*\* 2\)", "**"),
+        ("y ~ age^2", r"I\(a \*\* 2\)", "age^2"),
+        ("y ~ age / id", r"I\(a / b\)", "/"),
+        ("y ~ age id", "not a column or an expression", "age id"),
+        ("y ~ age +", "cannot be read", "+"),
+        ("y ~ age ~ id", "one ~", "~"),
+        ("y ~ `age", "never closed", "`"),
+        ("y ~ I(3)", "must use a column", "I(3)"),
+        (". ~ age", "right of ~", "."),
+        ("age + id", "needs a ~", "age + id"),
+        ("y ~ age - age", "no terms", "y ~ age - age"),
+        ("y ~ __import__('os')", "no function", "__import__"),
+        ("y ~ np.load('file')", "element-wise", "np.load"),
+        ("y ~ I(age).real", "not a column or an expression", "I(age).real"),
+        ("y ~ age[0]", "only columns", "age[0]"),
+    ],
+)
+def test_errors_point_at_the_faulty_part(formula, cause, part):
+    data = {"y": [0, 1], "age": [1, 2], "id": [1, 2], "é": ["a", "b"], "far": [0, np.inf]}
+    with pytest.raises(CoincideError, match=cause) as caught:
+        coincidences(formula, data)
+    *_, line, caret = str(caught.value).split("\n")
+    assert line[caret.index("^") : len(caret)] == part
+
+
+def test_the_callers_variables_never_stand_in_for_a_column():
+    age = [1, 1]
+    for name in ("age", "id"):
+        with pytest.raises(CoincideError, match=f"no column '{name}'.*'ages'"):
+            coincidences(f"~ {name}", {"ages": age})
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "~ " + "(" * 60 + "a" + ")" * 60,
+        "~ I(" + "a + " * 900 + "a)",
+        "~ I(" + "a or " * 2000 + "a)",
+        "~ " + "*".join(f"near(a, {at})" for at in range(30)),
+        "~ a" + " " * 10**6 + "+ b",
+    ],
+    ids=range(5),
+)
+def test_formulas_past_a_limit_are_refused(formula):
+    with pytest.raises(CoincideError, match=r"limit|deep|terms"):
+        parse(formula, COLUMNS)
