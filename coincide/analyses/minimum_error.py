@@ -9,6 +9,7 @@ from coincide.analyses.estimation import find_estimator, run_estimator
 from coincide.analyses.options import By, Missing, Options, Priors
 from coincide.analyses.request import Prepared, analyse
 from coincide.analyses.result import Grouped, Result
+from coincide.display.error_plot import plot_errors
 from coincide.display.summary import Grid, Summary, percent, shown
 from coincide.registry import Estimator
 
@@ -23,7 +24,9 @@ class BayesError(Result):
         floor: A lower confidence bound, if the estimator has one.
         baseline: The error of always naming the likeliest class.
 
-    Under `ma` it also has `cardinalities` (one per class), `cross` and `intersection`
+    Under `auto` it also has `class_errors` (the classifier's, one per class), `signal`, and
+    `balanced_error` (None unless a common class hides the signal). `knn` and `henze_penrose`
+    have `bounds`. `ma` has `cardinalities` (one per class), `cross` and `intersection`
     (class × class), `widths` and `verdict`.
     """
 
@@ -37,29 +40,50 @@ class BayesError(Result):
     priors: list[float]
 
     def summary(self) -> Summary:
-        facts = []
+        headline = f"Minimum error: about {percent(self.estimate)}"
+        return Summary(headline, self._facts(), [self._by_class()], self.notes)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the estimate and its interval beside what guessing and a real model get."""
+        others = {"Guessing": self.baseline}
+        if self.achieved is not None:
+            others["A model got"] = self.achieved
+        return plot_errors(others, self.estimate, self.interval, self.floor, ax)
+
+    def _facts(self) -> list[tuple[str, str]]:
+        facts = [("Guessing", f"{percent(self.baseline)} (always naming the likeliest class)")]
+        if self.achieved is not None:
+            facts.append(
+                ("A model got", f"{percent(self.achieved)} (on rows that it had not seen)")
+            )
         if self.interval and self.confidence:
-            low, high = map(percent, self.interval)
-            level = f"{100 * self.confidence:g}% sampling interval of this formula"
-            facts.append(("Interval", f"{low} to {high} ({level})"))
-        facts += [
-            ("Guessing", f"{percent(self.baseline)} (always naming the likeliest class)"),
-            ("Rows", shown(self.rows)),
-            ("Estimator", self.estimator),
-            *width_facts(self.details.get("widths", {}), self.details.get("verdict")),
-        ]
-        columns = {"class": list(map(str, self.classes)), "prior": self.priors}
+            span, level = " to ".join(map(percent, self.interval)), f"{100 * self.confidence:g}%"
+            # Only an estimator that can bound the error from below speaks of the error itself.
+            if self.floor is None:
+                facts.append(("Interval", f"{span} ({level} sampling interval of this formula)"))
+            else:
+                facts.append(("Possible", f"{span} ({level} interval for the best of all models)"))
+        if self.floor:
+            facts.append(("At least", f"{percent(self.floor)} (equal rows have different labels)"))
+        if "bounds" in self.details:
+            facts.append(("Bounds", " to ".join(map(percent, self.bounds))))
+        facts += [("Rows", shown(self.rows)), ("Estimator", self.estimator)]
+        return facts + width_facts(self.details.get("widths", {}), self.details.get("verdict"))
+
+    def _by_class(self) -> Grid:
+        columns = {"class": list(map(str, self.classes)), "prior": list(map(percent, self.priors))}
+        if "class_errors" in self.details:
+            columns["model's error"] = list(map(percent, self.class_errors))
         if "cardinalities" in self.details:
             columns["effective cardinality"] = self.cardinalities
-        grid = Grid(list(columns), list(zip(*columns.values(), strict=True)))
-        return Summary(f"Minimum error: about {percent(self.estimate)}", facts, [grid], self.notes)
+        return Grid(list(columns), list(zip(*columns.values(), strict=True)))
 
 
 def bayes_error(
     formula: str,
     data: Any,
     *,
-    estimator: str | Estimator = "ma",
+    estimator: str | Estimator = "auto",
     weights: Any = None,
     priors: Priors = None,
     groups: Any = None,
@@ -73,7 +97,12 @@ def bayes_error(
     env: Mapping[str, Any] | None = None,
     **estimator_options: Any,
 ) -> BayesError | Grouped[BayesError]:
-    """Estimate the lowest error with which any classifier can tell the label from the terms."""
+    """Estimate the lowest error with which any classifier can tell the label from the terms.
+
+    `auto` needs no tuning. The other estimators are textbook formulas: `resubstitution` (or
+    `parzen`) and `leave_one_out` take `kernel` and `bandwidth`, `knn` takes `k`, and
+    `henze_penrose` and `ma` take no options.
+    """
     options = Options(
         weights, priors, groups, lag, by, missing, confidence, seed, threads, progress, env
     )
@@ -83,15 +112,16 @@ def bayes_error(
         sample = prepared.sample
         outcome = run_estimator(method, sample, estimator_options)
         details = dict(outcome.details)
+        shares = details.pop("priors", sample.priors)  # copied rows may have been left out
         return BayesError(
             estimate=outcome.estimate,
             interval=outcome.interval,
             achieved=details.pop("achieved", None),
             floor=details.pop("floor", None),
-            baseline=float(1 - sample.priors.max()),
+            baseline=float(1 - shares.max()),
             confidence=confidence,
             classes=list(sample.classes),
-            priors=sample.priors.tolist(),
+            priors=shares.tolist(),
             details=details,
             estimator=method.name,
             **prepared.common(*outcome.notes, *width_notes(details.get("verdict"))),

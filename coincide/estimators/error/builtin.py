@@ -1,9 +1,34 @@
-"""The plugin that offers the built-in estimators of the minimum error."""
+"""The plugin that offers the built-in estimators of the minimum error.
+
+Those that need heavy libraries import them when they run.
+"""
+
+from typing import Any
 
 from coincide.estimators.error.ma import ma
-from coincide.registry import Estimator, hookimpl
+from coincide.estimators.error.neighbour_bounds import henze_penrose, knn
+from coincide.estimators.error.soft_votes import leave_one_out, resubstitution
+from coincide.estimators.sample import Sample
+from coincide.registry import Estimate, Estimator, hookimpl
+
+
+def _auto(sample: Sample) -> Estimate:
+    from coincide.estimators.auto.estimator import auto
+
+    return auto(sample)
+
+
+_OFFERS: list[tuple[str, Any, str]] = [
+    ("auto", _auto, "Learns what coincidence means for the table; needs no tuning."),
+    ("ma", ma, "Compares effective cardinalities."),
+    ("resubstitution", resubstitution, "Soft coincidence votes, a row's own included."),
+    ("parzen", resubstitution, "Another name for resubstitution."),
+    ("leave_one_out", leave_one_out, "Soft coincidence votes of the other rows."),
+    ("knn", knn, "Nearest neighbours' votes, with Cover and Hart's bounds."),
+    ("henze_penrose", henze_penrose, "Bounds from a minimum spanning tree."),
+]
 
 
 @hookimpl
 def coincide_estimators() -> list[Estimator]:
-    return [Estimator("ma", "bayes_error", ma, summary="Compares effective cardinalities.")]
+    return [Estimator(name, "bayes_error", run, summary=summary) for name, run, summary in _OFFERS]

@@ -1,0 +1,1 @@
+"""The default Bayes-error estimator. `estimator.py` lists its steps."""

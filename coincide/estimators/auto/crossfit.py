@@ -1,0 +1,86 @@
+"""Fit a view on every fold, and stop each fold where the *other* folds did best.
+
+A view is a generator: given a fold, it yields ever more flexible stages. No stage sees the labels
+of the rows that it scores, and neither does the choice between stages.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from coincide.estimators.auto.encoding import Inputs
+from coincide.estimators.auto.scores import surprise, to_shares
+from coincide.runtime.workers import Workers
+
+WORTHWHILE = 3e-4  # nats per row; a smaller gain does not keep a view going
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A fitted classifier and its scores on the held-out rows.
+
+    `relevance` weighs each column, and the columns of `directions` span the coordinates that
+    matter. Later views start from them.
+    """
+
+    predict: Callable[[Inputs], np.ndarray]
+    held_out: np.ndarray
+    relevance: np.ndarray | None = None
+    directions: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Fold:
+    """What a view may see: labelled training rows, unlabelled held-out rows, earlier views."""
+
+    train: Inputs
+    labels: np.ndarray
+    targets: np.ndarray
+    base: np.ndarray
+    held_out: Inputs
+    seed: tuple[int, ...]
+    resolution: np.ndarray
+    fitted: dict[str, Stage] = field(default_factory=dict)
+
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.seed)
+
+
+@dataclass(frozen=True)
+class View:
+    name: str
+    stages: Callable[[Fold], Iterator[Stage]]
+    patience: int = 1
+
+
+def crossfit(
+    view: View, folds: Sequence[Fold], answers: Sequence[np.ndarray], workers: Workers
+) -> list[Stage]:
+    """Return each fold's chosen stage. `answers` are the labels of the held-out rows."""
+    paths = [view.stages(fold) for fold in folds]
+    latest: list[Stage] = []
+    losses = np.zeros(len(folds))
+
+    def advance(index: int) -> Stage | None:
+        stage = next(paths[index], None)
+        if stage is not None:
+            losses[index] = surprise(to_shares(stage.held_out), answers[index]).sum()
+        return stage
+
+    chosen: dict[int, Stage] = {}
+    best, waited = np.full(len(folds), np.inf), np.zeros(len(folds), int)
+    margin = WORTHWHILE * sum(map(len, answers))
+    while (waited < view.patience).any():
+        stages = list(workers.map(advance, range(len(folds))))
+        if not any(stages):
+            break
+        latest = [stage or latest[index] for index, stage in enumerate(stages)]
+        elsewhere = losses.sum() - losses
+        for index in np.flatnonzero(waited < view.patience):
+            waited[index] = 0 if elsewhere[index] < best[index] - margin else waited[index] + 1
+            if elsewhere[index] < best[index]:
+                best[index], chosen[index] = elsewhere[index], latest[index]
+    return [chosen[index] for index in range(len(folds))]

@@ -1,0 +1,54 @@
+"""`auto`: learn what coincidence means for this table, then compare the classes locally.
+
+1. `study` sets aside identifiers and copies, fits several views on each of five folds, and blends
+   them into held-out class shares for every row.
+2. `find_limit` takes the blend's error, and lowers it by what more rows would still teach.
+3. `find_floor` bounds the error from below by exact repeats alone.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from coincide.estimators.auto.limit import Limit, find_floor, find_limit
+from coincide.estimators.auto.notes import notes_on
+from coincide.estimators.auto.study import Study, study
+from coincide.estimators.sample import Sample
+from coincide.registry import Estimate
+
+STUCK = 0.9  # of the error of guessing
+
+
+def auto(sample: Sample) -> Estimate:
+    return conclude(study(sample))
+
+
+def conclude(learnt: Study) -> Estimate:
+    sample = learnt.screened.sample
+    limit = find_limit(learnt)
+    floor = find_floor(sample, learnt.screened.cells, sample.confidence or 0.95)
+    estimate, interval = max(limit.estimate, floor), None
+    if sample.confidence is not None:
+        low, high = limit.interval(sample.confidence)
+        # The table's class sizes are a sample too, so only given priors make guessing a bound.
+        most = 1 - 1 / len(sample.classes) if sample.given_priors is None else limit.baseline
+        interval = max(low, floor), max(min(high, most), estimate)
+    balanced = balanced_limit(learnt, limit)
+    details = {
+        "achieved": limit.achieved.value,
+        "floor": floor,
+        "priors": sample.priors,
+        "signal": limit.signal,
+        "balanced_error": balanced and balanced.estimate,
+        "class_errors": limit.class_errors,
+    }
+    return Estimate(estimate, interval, tuple(notes_on(learnt, limit, balanced)), details)
+
+
+def balanced_limit(learnt: Study, limit: Limit) -> Limit | None:
+    """The limit under equal priors, if a common class hides the signal from the plain error."""
+    priors = learnt.screened.sample.priors
+    lopsided = priors.max() > 2 * np.sort(priors)[-2]
+    if limit.signal and lopsided and limit.estimate > STUCK * limit.baseline:
+        return find_limit(learnt, np.full(len(priors), 1 / len(priors)))
+    return None

@@ -1,0 +1,128 @@
+"""From held-out class shares to the estimate, its interval and the floor."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import betaincinv
+
+from coincide.estimators.auto.scores import surprise
+from coincide.estimators.auto.study import Study
+from coincide.estimators.auto.unexplained import unexplained
+from coincide.estimators.error.rates import (
+    Rate,
+    class_means,
+    error_rate,
+    mean_and_variance,
+    unit_shares,
+)
+from coincide.estimators.sample import Sample
+
+COUNTED = 0.25  # the weight of the counted error, beside the error that the shares expect
+SIGNAL = 2.0  # standard errors of log loss
+
+
+@dataclass(frozen=True)
+class Limit:
+    """What a study says of the minimum error under one set of priors.
+
+    Attributes:
+        gain: How much lower the error would be if the true class shares were known.
+        wrong: Whether the classifier misses each scored row.
+        local_errors: Each scored row's expected error, `1 - max(shares)`.
+    """
+
+    estimate: float
+    achieved: Rate
+    baseline: float
+    gain: float
+    signal: bool
+    class_errors: np.ndarray
+    wrong: np.ndarray
+    local_errors: np.ndarray
+
+    def interval(self, confidence: float) -> tuple[float, float]:
+        """Sampling noise and doubt about the gain, and more below for what no view has found."""
+        middle = max(self.estimate, (self.estimate + self.achieved.value) / 2)
+        low, high = replace(self.achieved, value=middle).interval(confidence)
+        below, above = middle - low, high - middle
+        low = self.estimate - math.hypot(1.25 * below, 0.35 * self.gain) - 0.1 * self.gain
+        return max(low, 0.0), min(self.estimate + math.hypot(1.1 * above, 0.45 * self.gain), 1.0)
+
+
+def find_limit(study: Study, priors: np.ndarray | None = None) -> Limit:
+    """Measure under `priors`, or else under the sample's own."""
+    sample = study.scored.sample
+    if priors is not None:
+        sample = replace(sample, given_priors=priors)
+    costs = study.costs(sample.priors)
+    odds = np.ascontiguousarray(study.scored.shares.T) * costs[:, None]
+    wrong = odds.argmax(0) != sample.labels
+    local_errors = 1 - odds.max(0) / odds.sum(0)
+    achieved = error_rate(sample, wrong)
+    expected = float(sample.priors @ class_means(sample, local_errors))
+
+    rest = unexplained(study.model, costs, _cluster_size(study))
+    signal = rest.cells_agree or _beats_class_sizes(study)
+    baseline = float(1 - sample.priors.max())
+    estimate = COUNTED * achieved.value + (1 - COUNTED) * expected - rest.gain
+    estimate = min(max(estimate, 0.0) if signal else baseline, achieved.value, baseline)
+    class_errors = class_means(sample, wrong)
+    return Limit(estimate, achieved, baseline, rest.gain, signal, class_errors, wrong, local_errors)
+
+
+def _beats_class_sizes(study: Study) -> bool:
+    """Judged by log loss, since with a rare class useful columns may change no guess."""
+    model = study.model
+    sample = replace(study.learning_rows().sample, given_priors=None)
+    known = np.array([model.table.take(rows).class_shares() for rows in model.splits.train])
+    by_sizes = surprise(known[model.splits.fold], sample.labels)
+    saved, variance = mean_and_variance(sample, by_sizes - surprise(model.held_out, sample.labels))
+    # Either test will do: a log likelihood ratio of 3, or a saving that is steady across rows.
+    ratio = saved * len(sample) / _cluster_size(study)
+    return ratio > 3 or (ratio > 1 and saved > SIGNAL * math.sqrt(variance))
+
+
+def _cluster_size(study: Study) -> float:
+    """How many dependent learning rows tell as much as one independent row."""
+    sample = study.learning_rows().sample
+    if not study.model.splits.dependent:
+        return 1.0
+    alone = replace(sample, groups=None, lag=0)
+    residuals = study.model.table.indicators() - study.model.held_out
+    commonest = residuals.T[np.argsort(-sample.class_sizes, kind="stable")[:3]]
+    together, apart = (sum(mean_and_variance(s, r)[1] for r in commonest) for s in (sample, alone))
+    return max(together / max(apart, 1e-300), 1.0)
+
+
+def find_floor(sample: Sample, cells: np.ndarray, confidence: float) -> float:
+    """A lower confidence bound that assumes nothing about the columns.
+
+    Any rule gives equal rows one class, so even the best errs on all but the leading class of each
+    cell. Those errors are no more than the best rule's, whose count is binomial.
+    """
+    repeated = np.bincount(cells)[cells] > 1
+    shares = unit_shares(sample)[sample.labels] * sample.weights
+    classes, tail = len(sample.classes), (1 - confidence) / 2
+    pairs, pair = np.unique(
+        cells[repeated] * classes + sample.labels[repeated], return_inverse=True
+    )
+    if not len(pairs):
+        return 0.0
+    mass = np.bincount(pair, shares[repeated])
+    starts = np.flatnonzero(np.diff(pairs // classes, prepend=-1))
+    forced = float((np.add.reduceat(mass, starts) - np.maximum.reduceat(mass, starts)).sum())
+    if sample.given_priors is None and sample.groups is None and not sample.lag:
+        size = int(sample.weights.sum())
+        errors = round(forced * size)
+        return float(betaincinv(errors, size - errors + 1, tail)) if errors else 0.0
+    # Bernstein's inequality, for independent parts that each weigh at most `largest`.
+    largest = unit_shares(sample).max() if sample.groups is None else 0.0
+    if sample.groups is not None:
+        largest = np.bincount(sample.groups, shares).max()
+    elif sample.lag:
+        largest = shares.max()
+    slack = largest * (sample.lag + 1) * -math.log(tail)
+    return max(forced - slack / 3 - math.sqrt(slack * slack / 9 + 2 * forced * slack), 0.0)

@@ -1,0 +1,110 @@
+"""The notes that save a user from a mistake."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from coincide.display.summary import percent
+from coincide.errors import counted, listing
+from coincide.estimators.auto.encoding import BINS
+from coincide.estimators.auto.limit import Limit
+from coincide.estimators.auto.repeats import Cells
+from coincide.estimators.auto.screening import Screened
+from coincide.estimators.auto.study import Study
+from coincide.estimators.error.rates import error_rate
+
+SMALL_CLASS = 10
+WIDE_INTERVAL = 0.15
+GIVEAWAY = 0.12  # of the error of guessing
+
+
+def notes_on(study: Study, limit: Limit, balanced: Limit | None) -> Iterator[str]:
+    sample = study.screened.sample
+    if not limit.signal:
+        yield (
+            "There is no sign of signal: on held-out rows, the terms predict the label no better "
+            "than the class sizes do."
+        )
+    if balanced is not None:
+        common = sample.classes[sample.priors.argmax()]
+        yield (
+            f"There is signal, though the common class {common!r} nearly always wins, so the "
+            "minimum error stays near the error of guessing. With the classes weighed equally "
+            f'(priors="equal"), the balanced error is about {percent(balanced.estimate)}, against '
+            f"{percent(balanced.baseline)} by guessing."
+        )
+    for term, error in list(giveaways(study).items())[:3]:
+        yield (
+            f"{term!r} nearly gives the label away: alone, it errs on {percent(error)} of rows. "
+            "If it is not known until the label is, leave it out."
+        )
+    yield from _set_aside(study.screened)
+
+    sizes = zip(sample.classes, sample.class_sizes, strict=True)
+    if small := [name for name, size in sizes if size < SMALL_CLASS]:
+        several = len(small) > 1
+        yield (
+            f"The class{'es' * several} {listing(small)} {'are' if several else 'is'} too small to "
+            f"judge, with fewer than {SMALL_CLASS} rows{' each' * several}."
+        )
+    low, high = limit.interval(0.95)
+    if high - low > WIDE_INTERVAL and limit.achieved.trials < 500:
+        yield (
+            f"There are too few rows for a useful answer: anything from {percent(low)} to "
+            f"{percent(high)} fits them. Four times the rows would about halve that range."
+        )
+    if limit.signal and limit.achieved.value - limit.estimate > max(0.05, limit.estimate / 3):
+        yield (
+            "Rows that coincide agree more than any model could learn from this many rows. "
+            "Expect a model to need many more rows to come near the estimate."
+        )
+    if len(study.model.table) < sample.weights.sum():
+        yield (
+            f"The model learnt from a seeded sample of {len(study.model.table):,} rows, and was "
+            "scored on all rows."
+        )
+
+
+def _set_aside(screened: Screened) -> Iterator[str]:
+    if names := screened.constants:
+        verb = "are" if len(names) > 1 else "is"
+        yield f"{listing(names)} {verb} constant, and {verb} left out."
+    for name in screened.identifiers[:8]:
+        yield (
+            f"{name!r} looks like an identifier, with a new value in nearly every row, and is left "
+            "out. To keep a number that measures something, write it inside I()."
+        )
+    if screened.copies:
+        yield (
+            f"{counted(screened.copies, 'copied row')} left out: they repeat other rows exactly, "
+            "in continuous columns where chance would not, and would flatter any held-out error. "
+            "If they are independent records, count them with weights."
+        )
+
+
+def giveaways(study: Study) -> dict[str, float]:
+    """The terms that alone surely leave a small part of the error of guessing, with that part."""
+    model, sample = study.model, study.learning_rows().sample
+    table, costs = model.table, study.costs(sample.priors)
+    if len(table.terms) < 2:
+        return {}
+    most = GIVEAWAY * (1 - sample.priors.max())
+    truth, found = table.indicators(), {}
+    for column, codes in zip(table.columns, model.inputs.codes, strict=True):
+        # Finer bins for more rows, so that few rows lie in a bin that the boundary crosses.
+        keys = codes // max(BINS * 1000 // len(table), 1) if column.ordered else codes
+        cells = Cells(keys)
+        votes = cells.sums(truth) * costs
+        if (votes.sum() - votes.max(1).sum()) / len(table) > most:  # even in-sample
+            continue
+        wrong = np.empty(len(table), bool)
+        for index, train in enumerate(model.splits.train):
+            own, cells = model.splits.held_out(index), Cells(keys[train])
+            votes = cells.sums(truth[train]) * costs + 1e-6 * sample.priors
+            wrong[own] = votes.argmax(1)[cells.find(keys[own])] != table.labels[own]
+        rate = error_rate(sample, wrong)
+        if rate.value == 0 or rate.interval(0.95)[1] <= most:
+            found[column.term] = rate.value
+    return dict(sorted(found.items(), key=lambda item: item[1]))

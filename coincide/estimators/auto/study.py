@@ -1,0 +1,188 @@
+"""From a sample to held-out class shares for all its rows: screen, draw, learn, score."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from coincide.data.codes import sort_keys
+from coincide.errors import CoincideError
+from coincide.estimators.auto.crossfit import View
+from coincide.estimators.auto.learning import ALL_VIEWS, Model, Splits, learn
+from coincide.estimators.auto.screening import Screened, screen
+from coincide.estimators.auto.table import Column, Table
+from coincide.estimators.folds import Fold
+from coincide.estimators.sample import Sample
+from coincide.formula.feature import Feature
+from coincide.runtime.blas import one_blas_thread
+from coincide.runtime.workers import spans
+
+FOLDS = 5
+LEARNING_ROWS, MOST_LEARNING_ROWS = 60_000, 250_000
+MOST_LEARNING_VALUES = 60_000_000  # rows × (columns + 4 × classes)
+MOST_SHARES = 500_000_000  # rows × classes
+_SCORING_ROWS = 40_000
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Held-out class shares, which assume the class sizes of the learning rows.
+
+    A row whose weight is split between folds appears more than once.
+
+    Attributes:
+        sample: The scored rows' labels, weights and groups, without their features.
+        rows: Their positions in the screened sample.
+    """
+
+    sample: Sample
+    rows: np.ndarray
+    shares: np.ndarray
+
+
+@dataclass(frozen=True)
+class Study:
+    """All that `auto` has learnt of a sample.
+
+    `model.table.origin` gives the learning rows' positions in `screened.sample`.
+    """
+
+    screened: Screened
+    model: Model
+    scored: Scored
+
+    def costs(self, priors: np.ndarray) -> np.ndarray:
+        """Multiply the model's class shares by these to get the odds under `priors`."""
+        table = self.model.table
+        return priors * len(table) / np.maximum(np.bincount(table.labels, None, table.classes), 1)
+
+    def learning_rows(self) -> Scored:
+        """The held-out shares of the learning rows alone."""
+        return _scored_in_learning(self.screened.sample, self.model)
+
+    def relearn(
+        self,
+        table: Table | None = None,
+        splits: Splits | None = None,
+        views: Sequence[View] = ALL_VIEWS,
+    ) -> Study:
+        """Learn again, on `model.table.only(terms)` or `model.splits.learning_from(mask)`.
+
+        Only the learning rows are scored, so the result pairs with `learning_rows()`.
+        """
+        sample = self.screened.sample
+        table = self.model.table if table is None else table
+        model = learn(table, splits or self.model.splits, sample.seed, sample.workers, views)
+        return Study(self.screened, model, _scored_in_learning(sample, model))
+
+
+def study(sample: Sample, views: Sequence[View] = ALL_VIEWS) -> Study:
+    if len(sample) * len(sample.classes) > MOST_SHARES:
+        raise CoincideError(
+            f"{len(sample):,} rows by {len(sample.classes):,} classes is above the limit of "
+            f"{MOST_SHARES:,} for 'auto'. Merge rare classes, or take a sample of the rows."
+        )
+    screened = screen(sample)
+    sample = screened.sample
+    table, folds = table_of(sample), sample.folds(FOLDS)
+    rows, splits = draw_learning_rows(sample, folds, len(table.columns))
+    model = learn(table.take(rows), splits, sample.seed, sample.workers, views)
+    if len(rows) == sample.weights.sum():
+        return Study(screened, model, _scored_in_learning(sample, model))
+    return Study(screened, model, score(model, sample, table, folds))
+
+
+def table_of(sample: Sample) -> Table:
+    columns = [column for f in sample.features if not f.detector for column in _columns(f)]
+    written = tuple(feature.name for feature in sample.features if feature.detector)
+    count = partial(_count_coinciding, sample, sample.widths.features) if written else None
+    labels = sample.labels.astype(np.int64)
+    return Table(
+        tuple(columns), labels, len(sample.classes), np.arange(len(sample)), written, count
+    )
+
+
+def draw_learning_rows(
+    sample: Sample, folds: Sequence[Fold], columns: int
+) -> tuple[np.ndarray, Splits]:
+    """Return rows, one for each unit of weight and in a seeded order, with their folds.
+
+    A large table gives a draw in which rare classes get more than their share.
+    """
+    sizes, total = sample.class_sizes, int(sample.weights.sum())
+    room = np.clip(total / 16, LEARNING_ROWS, MOST_LEARNING_ROWS)
+    room = min(room, MOST_LEARNING_VALUES / (columns + 4 * len(sizes)), 20_000 + 200 * len(sample))
+    wanted = room * (sizes / total + 1 / len(sizes)) / 2
+    chance = np.minimum(wanted / np.maximum(sizes, 1), 1) if total > room else np.ones(len(sizes))
+    rng, order = np.random.default_rng(sample.seed), sample.order
+    drawn = []
+    for fold in folds:
+        held = order[fold.test[order] > 0]
+        units = rng.binomial(fold.test[held], chance[sample.labels[held]])
+        units[0] += not units.any()
+        drawn.append(np.repeat(held, units))
+    rows = np.concatenate(drawn)
+    shuffle = rng.permutation(len(rows))
+    rows, fold_of = rows[shuffle], np.repeat(range(len(folds)), list(map(len, drawn)))[shuffle]
+    train = tuple(
+        np.flatnonzero((fold_of != index) & (fold.train[rows] > 0))
+        for index, fold in enumerate(folds)
+    )
+    return rows, Splits(fold_of, train, dependent=sample.groups is not None or sample.lag > 0)
+
+
+def score(model: Model, sample: Sample, table: Table, folds: Sequence[Fold]) -> Scored:
+    """Give every row to the classifier of its own fold."""
+    held = [np.flatnonzero(fold.test) for fold in folds]
+    tasks = [
+        (classifier, rows[span])
+        for classifier, rows in zip(model.classifiers, held, strict=True)
+        for span in spans(len(rows), _SCORING_ROWS)
+    ]
+    with one_blas_thread():
+        blocks = sample.workers.map(
+            lambda task: task[0].shares(table.take(task[1])).astype(np.float32), tasks, "Scoring"
+        )
+        shares = np.concatenate(list(blocks))
+    weights = [fold.test[rows] for fold, rows in zip(folds, held, strict=True)]
+    return _scored(sample, np.concatenate(held), np.concatenate(weights), shares)
+
+
+def _scored(sample: Sample, rows: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> Scored:
+    bare = replace(sample, features=(), left=(), units=()).take(rows)
+    return Scored(replace(bare, weights=weights), rows, shares)
+
+
+def _scored_in_learning(sample: Sample, model: Model) -> Scored:
+    rows = model.table.origin
+    scored = _scored(sample, rows, np.ones(len(rows), np.int64), model.held_out)
+    if len(rows) == sample.weights.sum():
+        return scored
+    return replace(scored, sample=replace(scored.sample, given_priors=sample.priors))
+
+
+def _columns(feature: Feature) -> list[Column]:
+    if feature.kind == "category":
+        return [Column(feature.name, sort_keys(feature.column)[0])]
+    values = feature.column.values
+    return [Column(feature.name, axis) for axis in values.reshape(len(values), -1).T]
+
+
+def _count_coinciding(
+    sample: Sample, windows: Sequence[Feature], terms: tuple[str, ...], query: Table, source: Table
+) -> np.ndarray:
+    """Stack both tables for the engine, in which rows of weight 0 ask but do not vote."""
+    wanted = {feature.term for feature in sample.features if feature.name in terms}
+    rows, labels, weights = source.origin, source.labels, np.ones(len(source), np.int64)
+    if query is not source:
+        nothing = np.zeros(len(query), np.int64)
+        rows = np.r_[query.origin, rows]
+        labels, weights = np.r_[nothing, labels], np.r_[nothing, weights]
+    features = tuple(window.take(rows) for window in windows if window.term in wanted)
+    classes, positions = tuple(range(source.classes)), np.arange(len(rows))
+    quiet = replace(sample.workers, progress=False)
+    stacked = Sample(features, labels.astype(np.int32), classes, weights, positions, workers=quiet)
+    return stacked.row_counts(features)[: len(query)]

@@ -1,0 +1,67 @@
+"""Coincidence votes: the classes of the training rows that coincide with a row, as columns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from coincide.estimators.auto.encoding import Encoding, Inputs
+from coincide.estimators.auto.scores import surprise, to_scores
+from coincide.estimators.auto.table import Column, Table
+
+Counter = Callable[[Table, Table], np.ndarray]
+MOST_COLUMNS = 200
+STRENGTHS = 0.25 * 2.0 ** np.arange(10)
+
+
+def count_levels(column: int, query: Table, source: Table) -> np.ndarray:
+    """Count by class the source rows that share each query row's level of one category."""
+    asked, codes = query.columns[column].values + 1, source.columns[column].values + 1
+    levels = max(asked.max(), codes.max()) + 1
+    cell = codes.astype(np.int64) * source.classes + source.labels
+    return np.bincount(cell, minlength=levels * source.classes).reshape(levels, -1)[asked]
+
+
+def _from_other_parts(count: Counter, table: Table, parts: np.ndarray) -> np.ndarray:
+    """One count, in which each part's classes pass for classes of their own."""
+    size = int(parts.max(initial=0)) + 1
+    tagged = replace(
+        table, labels=parts * table.classes + table.labels, classes=size * table.classes
+    )
+    counts = count(tagged, tagged).reshape(len(table), size, table.classes)
+    counts[np.arange(len(table)), parts] = 0
+    return counts.sum(1)
+
+
+class Votes:
+    """Fitted on one fold's training rows, whose own votes come from the other `parts` of them."""
+
+    def __init__(self, counters: Sequence[Counter], train: Table, parts: np.ndarray) -> None:
+        self.counters, self.source, self.prior = counters, train, train.class_shares()
+        commonest = np.argsort(-self.prior, kind="stable") if train.classes > 2 else np.arange(1)
+        self.kept = commonest[: max(MOST_COLUMNS // max(len(counters), 1), 4)]
+        counts = [_from_other_parts(count, train, parts) for count in counters]
+        self.strengths = [
+            min(STRENGTHS, key=lambda s: surprise(self._shares(c, s), train.labels).sum())
+            for c in counts
+        ]
+        columns = self._columns(counts)
+        self.encoding = Encoding(columns, keep_scale=True)
+        self.train = self.encoding(columns, len(train))
+
+    def __call__(self, query: Table) -> Inputs:
+        counts = [count(query, self.source) for count in self.counters]
+        return self.encoding(self._columns(counts), len(query))
+
+    def _shares(self, counts: np.ndarray, strength: float) -> np.ndarray:
+        """Shrunk towards the overall shares, which weigh as much as `strength` rows."""
+        return (counts + strength * self.prior) / (counts.sum(1, keepdims=True) + strength)
+
+    def _columns(self, counts: Sequence[np.ndarray]) -> list[Column]:
+        return [
+            Column("votes", scores)
+            for count, strength in zip(counts, self.strengths, strict=True)
+            for scores in to_scores(self._shares(count, strength)).T[self.kept]
+        ]

@@ -1,0 +1,128 @@
+"""Bounds on the minimum error from how often neighbouring rows disagree."""
+
+import math
+from dataclasses import replace
+from numbers import Integral
+
+import numpy as np
+
+from coincide.errors import CoincideError
+from coincide.estimators.error.rates import Rate, exact_cells, misses, unit_shares
+from coincide.estimators.error.soft_votes import held_out_estimate
+from coincide.estimators.sample import Sample
+from coincide.formula.feature import Feature
+from coincide.registry import Estimate
+
+_TREE_NEIGHBOURS, _MOST_NEIGHBOURS = 15, 1000
+_ASYMPTOTIC = (
+    "The bounds hold as rows grow without limit. With many or irrelevant columns, neighbours "
+    "are far apart, and both are too high."
+)
+
+
+def cover_hart(disagreement: float, classes: int) -> tuple[float, float]:
+    """Bound the minimum error by the chance that two rows at one point differ in class.
+
+    The lower bound solves R = e (2 - e K / (K - 1)) for e (Cover and Hart 1967).
+    """
+    disagreement = min(disagreement, 1 - 1 / classes)
+    root = math.sqrt(max(1 - classes / (classes - 1) * disagreement, 0.0))
+    return disagreement / (1 + root), disagreement
+
+
+def knn(sample: Sample, k: int | None = None) -> Estimate:
+    """The leave-one-out error of the k nearest rows' vote; the nearest one gives the bounds."""
+    if k is None:
+        k = min(2 * round(math.sqrt(sample.weights.sum()) / 4) + 1, 63)
+    elif isinstance(k, bool) or not isinstance(k, Integral) or not 1 <= k <= _MOST_NEIGHBOURS:
+        raise CoincideError(f"k must be a whole number from 1 to {_MOST_NEIGHBOURS}, not {k!r}.")
+    cells, costs = exact_cells(sample), unit_shares(sample) / unit_shares(sample).max()
+    repeats = _repeats(sample)
+    neighbours = sample.neighbours(max(k, 1 if sample.given_priors is None else 32))[0]
+    rows = np.arange(len(sample))
+
+    def votes(count: int, worth: np.ndarray) -> np.ndarray:
+        """Exact repeats are equally near, so all vote; other rows fill up to `count`."""
+        total = repeats * worth
+        room = np.maximum(count - total.sum(1), 0)
+        for other in neighbours.T:
+            usable = (other >= 0) & (cells[other] != cells)
+            taken = np.minimum(room, usable * sample.weights[other] * worth[sample.labels[other]])
+            total[rows, sample.labels[other]] += taken
+            room -= taken
+        return total
+
+    nearest = votes(1, costs)
+    agreeing = nearest[rows, sample.labels] / np.maximum(nearest.sum(1), 1e-300)
+    disagreement = 1 - (sample.weights * unit_shares(sample)[sample.labels]) @ agreeing
+    wrong = misses(sample, votes(k, np.ones(len(costs))) * costs)
+    details = {"k": int(k), "bounds": _bounds(sample, max(float(disagreement), 0.0))}
+    return held_out_estimate(sample, wrong, [_ASYMPTOTIC], details, held_out=True)
+
+
+def henze_penrose(sample: Sample) -> Estimate:
+    """The middle of the bounds from the spanning tree's share of edges between classes."""
+    notes, rows = [_ASYMPTOTIC], sample
+    if sample.given_priors is not None:
+        rows = _thinned(sample)
+        notes.append(f"To match the priors, {rows.weights.sum():,} rows were drawn at random.")
+    crossing, edges = _tree_edges(rows)
+    if not edges:
+        raise CoincideError("There is no pair of independent rows for the spanning tree to join.")
+    # Edges that meet at a row share its label, so they count for less than independent trials.
+    rate, interval = Rate(min(crossing / edges, 1.0), edges / 1.5), None
+    if rows.groups is not None:
+        rate = replace(rate, trials=min(rate.trials, len(np.unique(rows.groups))))
+    if sample.confidence is not None:
+        low, high = (sum(_bounds(sample, end)) / 2 for end in rate.interval(sample.confidence))
+        interval = low, high
+    bounds = _bounds(sample, rate.value)
+    return Estimate(sum(bounds) / 2, interval, tuple(notes), {"bounds": bounds})
+
+
+def _bounds(sample: Sample, disagreement: float) -> tuple[float, float]:
+    low, high = cover_hart(disagreement, len(sample.classes))
+    baseline = float(1 - sample.priors.max())
+    return min(low, baseline), min(high, baseline)
+
+
+def _repeats(sample: Sample) -> np.ndarray:
+    """Count by class the independent rows that equal each row in every column."""
+    equal = [Feature(c.name, (c,)) for feature in sample.features for c in feature.columns]
+    return sample.row_counts(equal).astype(float)
+
+
+def _thinned(sample: Sample) -> Sample:
+    chance = (unit_shares(sample) / unit_shares(sample).max())[sample.labels]
+    weights, order = np.empty_like(sample.weights), sample.order
+    weights[order] = np.random.default_rng(sample.seed).binomial(
+        sample.weights[order], chance[order]
+    )
+    return replace(sample, weights=weights).take(weights > 0)
+
+
+def _tree_edges(sample: Sample) -> tuple[float, float]:
+    """Return the edges between classes, and all edges.
+
+    Any tree through equal rows is as short as another, so their edges count by expectation.
+    """
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import minimum_spanning_tree
+
+    cells, repeats = exact_cells(sample), _repeats(sample)
+    sizes = np.bincount(cells, sample.weights)
+    partners = repeats.sum(1)
+    inner = sample.weights * (1 - 1 / sizes[cells]) * (partners > 0)
+    agreeing = repeats[np.arange(len(sample)), sample.labels] / np.maximum(partners, 1)
+
+    first = sample.order[np.unique(cells[sample.order], return_index=True)[1]]
+    points = replace(sample.take(first), weights=sizes.astype(np.int64))
+    neighbours, distances = points.neighbours(_TREE_NEIGHBOURS)
+    start, place = np.nonzero(neighbours >= 0)
+    lengths = distances[start, place] + 1  # an edge of length 0 would count as absent
+    graph = csr_array((lengths, (start, neighbours[start, place])), shape=(len(first),) * 2)
+    a, b = minimum_spanning_tree(graph).nonzero()
+    shape = len(first), len(sample.classes)
+    shares = csr_array((sample.weights / sizes[cells], (cells, sample.labels)), shape=shape)
+    crossing = len(a) - shares[a].multiply(shares[b]).sum() + inner @ (1 - agreeing)
+    return max(float(crossing), 0.0), float(len(a) + inner.sum())

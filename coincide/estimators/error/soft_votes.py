@@ -1,0 +1,96 @@
+"""The error of soft coincidence votes: Parzen's classifier, with and without a row's own vote."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from coincide.data.units import duration_text
+from coincide.detectors.soft import SOFT, find_kernel
+from coincide.errors import CoincideError, counted, suggest
+from coincide.estimators.error.rates import class_means, error_rate, misses, unit_shares
+from coincide.estimators.sample import Sample
+from coincide.estimators.space import axes_of, spread
+from coincide.formula.feature import Feature
+from coincide.registry import Estimate, Kernel
+
+_OPTIMISTIC = "Each row votes for itself here, so this tends to be below the minimum error."
+_PESSIMISTIC = "This is the error of one classifier, so it tends to be above the minimum error."
+
+
+def resubstitution(
+    sample: Sample, kernel: str | Kernel = "gaussian", bandwidth: Any = None
+) -> Estimate:
+    return _soft_votes(sample, kernel, bandwidth, own_vote=True)
+
+
+def leave_one_out(
+    sample: Sample, kernel: str | Kernel = "gaussian", bandwidth: Any = None
+) -> Estimate:
+    return _soft_votes(sample, kernel, bandwidth, own_vote=False)
+
+
+def _soft_votes(sample: Sample, kernel: str | Kernel, bandwidth: Any, own_vote: bool) -> Estimate:
+    """Each row gets the class with the most coinciding weight."""
+    bandwidths = _bandwidths(sample, find_kernel(kernel), bandwidth)
+    features = [
+        f.using(SOFT, bandwidth=bandwidths[f.name], kernel=kernel) if f.name in bandwidths else f
+        for f in sample.features
+    ]
+    votes = sample.row_counts(features).astype(float)
+    notes = [_OPTIMISTIC if own_vote else _PESSIMISTIC]
+    if alone := int(sample.weights[~votes.any(1)].sum()):
+        notes.append(
+            f"No other row coincides with {counted(alone, 'row')}. Widen the bandwidth, or drop "
+            "terms such as identifiers."
+        )
+    votes[np.arange(len(sample)), sample.labels] += own_vote
+    wrong = misses(sample, votes * unit_shares(sample))
+    return held_out_estimate(sample, wrong, notes, {"bandwidths": bandwidths}, not own_vote)
+
+
+def held_out_estimate(
+    sample: Sample, wrong: np.ndarray, notes: list[str], details: dict[str, Any], held_out: bool
+) -> Estimate:
+    """Report a classifier's error rate. Guessing caps it, since that is a classifier too."""
+    rate, baseline = error_rate(sample, wrong), float(1 - sample.priors.max())
+    estimate, interval = min(rate.value, baseline), None
+    if sample.confidence is not None:
+        low, high = rate.interval(sample.confidence)
+        if rate.value > baseline:
+            low, high = max(low - (rate.value - baseline), 0.0), baseline
+        interval = low, high
+    if rate.value > baseline + 1e-12:
+        notes = [*notes, f"Its error, {rate.value:.3g}, is worse than guessing, which caps it."]
+    details["class_errors"] = class_means(sample, wrong)
+    details["achieved"] = rate.value if held_out else None
+    return Estimate(estimate, interval, tuple(notes), details)
+
+
+def _bandwidths(sample: Sample, kernel: Kernel, given: Any) -> dict[str, Any]:
+    """One for each bare number, date or vector that varies: the user's, or by Scott's rule."""
+    bare = {f.name: f for f in sample.features if f.kind in ("number", "date", "vector")}
+    if not isinstance(given, Mapping):
+        given = {} if given is None else dict.fromkeys(bare, given)
+    for name in given:
+        if name not in bare:
+            raise CoincideError(
+                f"bandwidth names {name!r}, which is no bare numeric term. {suggest(name, bare)}"
+            )
+    spreads = {name: _spreads(feature, sample) for name, feature in bare.items()}
+    dimensions = sum(np.count_nonzero(values) for values in spreads.values())
+    scale = float(sample.weights.sum()) ** (-1 / (dimensions + 4))
+    # In many dimensions a narrower kernel would leave most rows without any vote.
+    scale = max(scale, math.sqrt(dimensions) / 6 * (dimensions > 8))
+    scale *= math.sqrt(2 * math.pi) / kernel.integral
+    chosen = {}
+    for name, values in spreads.items():
+        if values.any():
+            width = scale * float(np.sqrt(np.square(values).mean()))
+            chosen[name] = duration_text(width) if bare[name].kind == "date" else width
+    return chosen | dict(given)
+
+
+def _spreads(feature: Feature, sample: Sample) -> np.ndarray:
+    return np.array([spread(axis, sample.weights) for axis in axes_of(feature)])

@@ -1,0 +1,36 @@
+"""Keep BLAS on one thread while our own threads run, so that sums never depend on their number."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any
+
+_lock = threading.Lock()
+_limit = ExitStack()
+_users = 0
+
+
+@cache
+def _controller() -> Any:
+    import scipy.linalg  # noqa: F401  (it brings a second BLAS)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """The limit is the whole process's, so the last of several callers lifts it."""
+    global _users
+    with _lock:
+        if not _users:
+            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+        _users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _users -= 1
+            if not _users:
+                _limit.close()
