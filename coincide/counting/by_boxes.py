@@ -33,26 +33,19 @@ def blocks_by_boxes(plan: Plan, rows: Rows, half: bool, workers: Workers) -> Ite
         chunk = _PYTHON_CHUNK
 
     def count(span: slice) -> Block:
-        first = start = span.start
-        table = np.empty((span.stop - first, rows.classes, LEAF))
-        found = np.empty((leaves + 4 * _FUSED_CHUNK, 2), np.int32)
-        strips = np.empty((chunk * LEAF if tests else 0, LEAF))
-        sources = np.empty((len(strips), 2), np.int64)
+        tally = sweep.new_tally(span, rows.classes, axes, half, chunk * LEAF if tests else 0)
+        found, start = np.empty((leaves + 4 * _FUSED_CHUNK, 2), np.int32), span.start
         while start < span.stop:
-            start, pairs = sweep.reachable(
-                boxes, axes, before, not tests, half, first, start, table, found
-            )
+            start, pairs = sweep.reachable(boxes, axes, before, tally, start, found)
             for some in spans(pairs, chunk):
                 stop_if_cancelled()
-                made = sweep.compare(
-                    boxes, axes, labels, weights, found[some], half, first, table, strips, sources
-                )
+                made = sweep.compare(boxes, axes, labels, weights, tally, found[some])
                 for test in tests:
-                    test(strips[:made], sources[:made])
+                    test(tally.strips[:made], tally.sources[:made])
                 if tests:
-                    sweep.deposit(strips[:made], sources[:made], labels, first, table)
-        real = min(span.stop * LEAF, len(rows)) - first * LEAF
-        counts = table.transpose(1, 0, 2).reshape(rows.classes, -1)
+                    sweep.deposit(tally, labels, made)
+        real = min(span.stop * LEAF, len(rows)) - span.start * LEAF
+        counts = tally.table.transpose(1, 0, 2).reshape(rows.classes, -1)
         return boxes.rows[span].reshape(-1)[:real], counts.T[:real]
 
     size = max(1, min(block_rows(rows.classes) // LEAF, max(8, leaves // _FEWEST_TASKS)))

@@ -39,6 +39,9 @@ class Rows:
         """Each row's position in the table that it came from."""
         return np.arange(len(self)) if self.positions is None else self.positions
 
+    def class_sizes(self) -> np.ndarray:
+        return sum_by(self.labels, self.weights, self.classes)
+
     def take(self, rows: np.ndarray) -> "Rows":
         return Rows(
             self.labels[rows],
@@ -48,6 +51,13 @@ class Rows:
             self.lag,
             self.order[rows] if self.lag or self.positions is not None else None,
         )
+
+
+def sum_by(codes: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
+    """Sum the weights of each code. `bincount` would first copy both arrays to its own types."""
+    totals = np.zeros(size, weights.dtype)
+    np.add.at(totals, codes, weights)
+    return totals.astype(np.float64)
 
 
 def collapse(
@@ -60,7 +70,7 @@ def collapse(
     if not _repeats(features, rows):
         return list(features), rows, None
     codes, size = _row_codes(features, rows)
-    totals = np.bincount(codes, rows.weights, size)
+    totals = sum_by(codes, rows.weights, size)
     example = np.full(size, -1)
     # The commonest rows all occur early, which saves a pass over a long table.
     head = min(len(rows), 20 * size)

@@ -4,13 +4,47 @@ A *strip* is one row against all the slots of a query leaf. Every inner loop run
 has no branch, and is as long as a leaf, so that it compiles to vector instructions.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from coincide.counting.boxes import DEPTH, LEAF, Boxes
 from coincide.counting.plan import BALL, BELL, BOX, DOME, PEAK, Axes
 from coincide.runtime.jit import kernel
 
+Index = np.uint64  # unsigned, so that numba adds no check for negative positions
+
 _NONE, _SOME, _ALL = range(3)
+
+
+class Tally(NamedTuple):
+    """The counts of one block of query leaves, and the room that its loops work in."""
+
+    table: np.ndarray  # leaf × class × slot
+    first: int  # the leaf with which the table starts
+    half: bool  # a leaf meets earlier leaves only, at double weight
+    strips: np.ndarray  # empty, unless pair tests must multiply the strips before they are added
+    sources: np.ndarray  # each strip's query leaf, and the place of its row
+    stack: np.ndarray
+    undecided: np.ndarray
+    alive: np.ndarray
+    degree: np.ndarray
+    squares: np.ndarray
+    exponent: np.ndarray
+
+
+def new_tally(leaves: slice, classes: int, axes: Axes, half: bool, strips: int) -> Tally:
+    return Tally(
+        np.empty((leaves.stop - leaves.start, classes, LEAF)),
+        leaves.start,
+        half,
+        np.empty((strips, LEAF)),
+        np.empty((strips, 2), np.int64),
+        np.empty((DEPTH, 3), np.int64),
+        np.empty(len(axes.shape), np.int64),
+        np.empty(LEAF + 1, np.int64),
+        *np.empty((3, LEAF)),
+    )
 
 
 @kernel(inline="always")
@@ -37,32 +71,23 @@ def _relation(low: np.ndarray, high: np.ndarray, axes: Axes, one: int, other: in
     return _NONE if exponent > axes.cutoff * 1.000001 else outcome
 
 
-@kernel
+@kernel(allocates=False)
 def reachable(
-    boxes: Boxes,
-    axes: Axes,
-    before: np.ndarray,
-    may_take_whole: bool,
-    half: bool,
-    first: int,
-    start: int,
-    table: np.ndarray,
-    found: np.ndarray,
+    boxes: Boxes, axes: Axes, before: np.ndarray, block: Tally, start: int, found: np.ndarray
 ) -> tuple[int, int]:
     """List in `found` the pairs of leaves to compare, for query leaves from `start` on.
 
-    A node that coincides wholly goes straight into `table`, which is leaf × class × slot from
-    the leaf `first`; `before` holds the class weights before each leaf. With `half`, a leaf
-    meets earlier leaves only, at double weight. Stops when `found` might overflow, and returns
-    the next query leaf and the number of pairs.
+    A node that coincides wholly goes straight into the table, unless strips are to be tested;
+    `before` holds the class weights before each leaf. Stops when `found` might overflow, and
+    returns the next query leaf and the number of pairs.
     """
+    table, first, half, stack = block.table, block.first, block.half, block.stack
     leaves, count = len(boxes.node), 0
-    stack, whole = np.empty((DEPTH, 3), np.int64), np.empty(before.shape[1])
     for leaf in range(start, first + len(table)):
         if count + leaves > len(found):
             return leaf, count
-        for label in range(len(whole)):
-            whole[label] = 0.0
+        for label in range(table.shape[1]):
+            table[leaf - first, label, 0] = 0.0
         stack[0, 0], stack[0, 1], stack[0, 2], top = 0, 0, leaves, 1
         while top:
             top -= 1
@@ -70,15 +95,14 @@ def reachable(
             if half and a > leaf:
                 continue
             # A row's own leaf is always compared, since a row does not coincide with itself.
-            own = a <= leaf < b
-            relation = (
-                _SOME if own else _relation(boxes.low, boxes.high, axes, boxes.node[leaf], node)
-            )
+            relation = _SOME
+            if not a <= leaf < b:
+                relation = _relation(boxes.low, boxes.high, axes, boxes.node[leaf], node)
             if relation == _NONE:
                 continue
-            if relation == _ALL and may_take_whole:
-                for label in range(len(whole)):
-                    whole[label] += before[b, label] - before[a, label]
+            if relation == _ALL and len(block.strips) == 0:
+                for label in range(table.shape[1]):
+                    table[leaf - first, label, 0] += before[b, label] - before[a, label]
             elif b - a == 1:
                 found[count, 0], found[count, 1] = leaf, a
                 count += 1
@@ -87,62 +111,38 @@ def reachable(
                 stack[top, 0], stack[top, 1], stack[top, 2] = node + 2 * (middle - a), middle, b
                 stack[top + 1, 0], stack[top + 1, 1], stack[top + 1, 2] = node + 1, a, middle
                 top += 2
-        for label in range(len(whole)):
+        for label in range(table.shape[1]):
+            whole = table[leaf - first, label, 0] * (2 if half else 1)
             for slot in range(LEAF):
-                table[leaf - first, label, slot] = whole[label] * (2 if half else 1)
+                table[leaf - first, label, slot] = whole
     return first + len(table), count
 
 
-@kernel
+@kernel(allocates=False)
 def compare(
     boxes: Boxes,
     axes: Axes,
     labels: np.ndarray,
     weights: np.ndarray,
+    block: Tally,
     pairs: np.ndarray,
-    half: bool,
-    first: int,
-    table: np.ndarray,
-    strips: np.ndarray,
-    sources: np.ndarray,
 ) -> int:
-    """Add the weighted degrees between these pairs of leaves to `table`.
+    """Add the weighted degrees between these pairs of leaves to the table, or to the strips.
 
-    If `strips` has room, they go there instead, for pair tests to multiply; `sources` then gets
-    each strip's query leaf and its row's place. Returns the number of strips.
+    Returns the number of strips.
     """
-    points, low, high = boxes.points, boxes.low, boxes.high
-    undecided, alive = np.empty(points.shape[1] + 2, np.int64), np.empty(LEAF + 1, np.int64)
-    degree, squares, exponent = np.empty(LEAF), np.empty(LEAF), np.empty(LEAF)
+    points, table, degree, strips = boxes.points, block.table, block.degree, block.strips
     count = 0
     for pair in range(len(pairs)):
         leaf, other = np.uint64(pairs[pair, 0]), np.uint64(pairs[pair, 1])
-        node, other_node, place = boxes.node[leaf], boxes.node[other], leaf - np.uint64(first)
-        for slot in range(LEAF):
-            degree[slot] = weights[other, slot]
-        active, only_boxes = 0, True
-        for axis in range(points.shape[1]):
-            least, most, reach = low[node, axis], high[node, axis], axes.reach[axis]
-            span = max(most - low[other_node, axis], high[other_node, axis] - least)
-            if axes.shape[axis] == BOX and span <= reach:
-                continue
-            undecided[active], active = axis, active + 1
-            only_boxes &= axes.shape[axis] == BOX
-            for slot in range(LEAF):
-                value = points[other, axis, slot]
-                inside = (value - most <= reach) & (least - value <= reach)
-                degree[slot] = degree[slot] if inside else 0.0
-        living = 0
-        for slot in range(LEAF):
-            alive[living] = slot
-            living += degree[slot] > 0
-        times = 2.0 if half and leaf != other else 1.0
-        direct = only_boxes and active > 0 and len(strips) == 0
+        place = leaf - np.uint64(block.first)
+        active, living, only_windows = _screen(boxes, axes, weights, block, leaf, other)
+        times = 2.0 if block.half and leaf != other else 1.0
         for at in range(living):
-            row = np.uint64(alive[at])
+            row = np.uint64(block.alive[at])
             weight, label = weights[other, row] * times, np.uint64(labels[other, row])
-            if direct:
-                _add_boxes(points, axes.width, undecided, active, leaf, other, row, weight, degree, table, place, label)  # fmt: skip
+            if only_windows and len(strips) == 0:
+                _add_windows(points, axes, block, active, leaf, other, row, weight, label)
                 if leaf == other:
                     table[place, label, row] -= 1.0
                 continue
@@ -150,11 +150,12 @@ def compare(
                 degree[slot] = weight
             if leaf == other:
                 degree[row] = weight - 1.0
-            _weigh(points, axes, undecided, active, leaf, other, row, degree, squares, exponent)
+            _weigh(points, axes, block, active, leaf, other, row)
             if len(strips):
                 for slot in range(LEAF):
                     strips[count, slot] = degree[slot]
-                sources[count, 0], sources[count, 1] = leaf, other * np.uint64(LEAF) + row
+                block.sources[count, 0] = leaf
+                block.sources[count, 1] = other * np.uint64(LEAF) + row
                 count += 1
             else:
                 for slot in range(LEAF):
@@ -163,47 +164,88 @@ def compare(
 
 
 @kernel(inline="always")
-def _add_boxes(
-    points, width, undecided, active, leaf, other, row, weight, degree, table, place, label
-):  # type: ignore[no-untyped-def]
-    """The commonest case, windows alone, in as few passes along the strip as possible."""
-    a = np.uint64(undecided[0])
-    x, wx = points[other, a, row], width[a]
-    if active == 1:
-        for slot in range(LEAF):
-            table[place, label, slot] += weight if abs(points[leaf, a, slot] - x) <= wx else 0.0
-        return
-    b = np.uint64(undecided[1])
-    y, wy = points[other, b, row], width[b]
-    if active == 2:
-        for slot in range(LEAF):
-            inside = (abs(points[leaf, a, slot] - x) <= wx) & (abs(points[leaf, b, slot] - y) <= wy)
-            table[place, label, slot] += weight if inside else 0.0
-        return
+def _screen(
+    boxes: Boxes, axes: Axes, weights: np.ndarray, block: Tally, leaf: Index, other: Index
+) -> tuple[int, int, bool]:
+    """List the axes that leave some pair undecided, and the other leaf's rows within reach.
+
+    Returns how many there are of each, and whether those axes are all windows.
+    """
+    node, other_node, kept = boxes.node[leaf], boxes.node[other], block.degree
     for slot in range(LEAF):
-        inside = (abs(points[leaf, a, slot] - x) <= wx) & (abs(points[leaf, b, slot] - y) <= wy)
-        degree[slot] = weight if inside else 0.0
-    for at in range(2, active - 1):
-        a = np.uint64(undecided[at])
-        x, wx = points[other, a, row], width[a]
+        kept[slot] = weights[other, slot]
+    active, only_windows = 0, True
+    for axis in range(len(axes.shape)):
+        least, most, reach = boxes.low[node, axis], boxes.high[node, axis], axes.reach[axis]
+        span = max(most - boxes.low[other_node, axis], boxes.high[other_node, axis] - least)
+        if axes.shape[axis] == BOX and span <= reach:
+            continue
+        block.undecided[active], active = axis, active + 1
+        only_windows &= axes.shape[axis] == BOX
         for slot in range(LEAF):
-            degree[slot] = degree[slot] * (abs(points[leaf, a, slot] - x) <= wx)
-    a = np.uint64(undecided[active - 1])
-    x, wx = points[other, a, row], width[a]
+            value = boxes.points[other, axis, slot]
+            kept[slot] *= 1.0 if (value - most <= reach) & (least - value <= reach) else 0.0
+    living = 0
     for slot in range(LEAF):
-        table[place, label, slot] += degree[slot] * (abs(points[leaf, a, slot] - x) <= wx)
+        block.alive[np.uint64(living)] = slot
+        living += kept[slot] > 0
+    return active, living, only_windows and active > 0
 
 
 @kernel(inline="always")
-def _weigh(points, axes, undecided, active, leaf, other, row, degree, squares, exponent):  # type: ignore[no-untyped-def]
+def _add_windows(
+    points: np.ndarray,
+    axes: Axes,
+    block: Tally,
+    active: int,
+    leaf: Index,
+    other: Index,
+    row: Index,
+    weight: float,
+    label: Index,
+) -> None:
+    """The commonest case, windows alone, in as few passes along the strip as possible."""
+    table, degree, place = block.table, block.degree, leaf - np.uint64(block.first)
+    a, b = np.uint64(block.undecided[0]), np.uint64(block.undecided[active - 1])
+    x, y = points[other, a, row], points[other, b, row]
+    x_width, y_width = axes.width[a], axes.width[b]
+    if active == 1:
+        for slot in range(LEAF):
+            table[place, label, slot] += weight if abs(points[leaf, a, slot] - x) <= x_width else 0
+    elif active == 2:
+        for slot in range(LEAF):
+            in_x = abs(points[leaf, a, slot] - x) <= x_width
+            in_y = abs(points[leaf, b, slot] - y) <= y_width
+            table[place, label, slot] += weight if in_x & in_y else 0.0
+    else:
+        for slot in range(LEAF):
+            in_x = abs(points[leaf, a, slot] - x) <= x_width
+            in_y = abs(points[leaf, b, slot] - y) <= y_width
+            degree[slot] = weight if in_x & in_y else 0.0
+        for at in range(1, active - 1):
+            a = np.uint64(block.undecided[at])
+            x, x_width = points[other, a, row], axes.width[a]
+            if at < active - 2:
+                for slot in range(LEAF):
+                    degree[slot] *= 1.0 if abs(points[leaf, a, slot] - x) <= x_width else 0.0
+        for slot in range(LEAF):
+            inside = 1.0 if abs(points[leaf, a, slot] - x) <= x_width else 0.0
+            table[place, label, slot] += degree[slot] * inside
+
+
+@kernel(inline="always")
+def _weigh(
+    points: np.ndarray, axes: Axes, block: Tally, active: int, leaf: Index, other: Index, row: Index
+) -> None:
     """Multiply a strip by every undecided axis."""
+    degree, squares, exponent = block.degree, block.squares, block.exponent
     in_ball, decays = False, False
     for at in range(active):
-        axis = np.uint64(undecided[at])
+        axis = np.uint64(block.undecided[at])
         x, width, shape = points[other, axis, row], axes.width[axis], axes.shape[axis]
         if shape == BOX:
             for slot in range(LEAF):
-                degree[slot] = degree[slot] * (abs(points[leaf, axis, slot] - x) <= width)
+                degree[slot] *= 1.0 if abs(points[leaf, axis, slot] - x) <= width else 0.0
         elif shape == BALL:
             limit = axes.limit[axis]
             if not in_ball:
@@ -216,7 +258,7 @@ def _weigh(points, axes, undecided, active, leaf, other, row, degree, squares, e
             else:
                 for slot in range(LEAF):
                     square = squares[slot] + (points[leaf, axis, slot] - x) ** 2
-                    degree[slot] = degree[slot] * (square <= limit)
+                    degree[slot] *= 1.0 if square <= limit else 0.0
         elif shape == DOME:
             for slot in range(LEAF):
                 u = (points[leaf, axis, slot] - x) / width
@@ -254,16 +296,14 @@ def _exp_of_minus(x: float, cutoff: float) -> float:
     return np.int64(bits).view(np.float64) if x <= cutoff else 0.0
 
 
-@kernel
-def deposit(
-    strips: np.ndarray, sources: np.ndarray, labels: np.ndarray, first: int, table: np.ndarray
-) -> None:
-    """Add tested strips to `table`."""
-    for strip in range(len(strips)):
-        place = np.uint64(sources[strip, 0] - first)
-        label = np.uint64(labels[sources[strip, 1] // LEAF, sources[strip, 1] % LEAF])
+@kernel(allocates=False)
+def deposit(block: Tally, labels: np.ndarray, count: int) -> None:
+    """Add the first `count` strips, now tested, to the table."""
+    for strip in range(count):
+        place, source = np.uint64(block.sources[strip, 0] - block.first), block.sources[strip, 1]
+        label = np.uint64(labels[source // LEAF, source % LEAF])
         for slot in range(LEAF):
-            table[place, label, slot] += strips[strip, slot]
+            block.table[place, label, slot] += block.strips[strip, slot]
 
 
 @kernel

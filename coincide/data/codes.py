@@ -9,6 +9,8 @@ from coincide.data.column import Column, categories, level_order, objects
 
 Codes = tuple[np.ndarray, int]  # a code from 0 for each row, and a bound on the codes
 
+_SHORT_RANGE = 1 << 16
+
 
 def factorize(values: np.ndarray) -> Codes:
     """Number the distinct values in order of appearance. Missing is one of them."""
@@ -47,6 +49,8 @@ def as_category(column: Column) -> Column:
     """Return a column whose distinct values are its levels."""
     if column.kind == "category":
         return column
+    if column.is_integer and (small := _small_integers(column)) is not None:
+        return small
     present = ~column.missing
     values = column.take(present).native()
     codes = np.full(len(column), -1, np.int32)
@@ -57,6 +61,16 @@ def as_category(column: Column) -> Column:
     levels = np.empty(count, values.dtype)
     levels[codes[present]] = values
     return categories(column.name, codes, levels, np.argsort(levels))
+
+
+def _small_integers(column: Column) -> Column | None:
+    """Labels and codes are mostly integers in a short range, which need no hashing."""
+    low, high = column.values.min(initial=0), column.values.max(initial=0)
+    if not high - low < _SHORT_RANGE:  # NaN fails this too
+        return None
+    codes = column.values.astype(np.int32)
+    codes -= int(low)
+    return observed(Column(column.name, "category", codes, np.arange(int(low), int(high) + 1)))
 
 
 def observed(column: Column, *, by_value: bool = False) -> Column:

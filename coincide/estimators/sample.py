@@ -52,7 +52,7 @@ class Sample:
 
     @cached_property
     def class_sizes(self) -> np.ndarray:
-        return np.bincount(self.labels, self.weights, len(self.classes))
+        return self.rows.class_sizes()
 
     @property
     def priors(self) -> np.ndarray:
