@@ -1,0 +1,182 @@
+"""`tree`: a small, readable decision tree."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from coincide.analyses.options import By, Missing, Options, Priors, check_choice, check_whole
+from coincide.analyses.request import Prepared, analyse
+from coincide.analyses.result import Grouped
+from coincide.analyses.tree_result import Tree
+from coincide.data.codes import joint_category, observed
+from coincide.data.source import Table
+from coincide.errors import CoincideError, listing
+from coincide.estimators.folds import deal_folds
+from coincide.estimators.sample import Sample
+from coincide.registry import Criterion
+from coincide.trees.binding import bind
+from coincide.trees.cases import column_kind
+from coincide.trees.fitting import Fold, Settings, fit
+from coincide.trees.inputs import inputs_of, kind_of
+from coincide.trees.model import Model, finished
+from coincide.trees.nodes import class_counts, leaves_of
+from coincide.trees.table import sorted_table
+
+CriterionLike = str | Criterion | Callable[..., float]
+
+# What "auto" chooses from. Scores have no bound to skip cuts by, so large tables get the first.
+_AUTO = ("shannon", "gain_ratio")
+_MOST_WORK_FOR_A_CHOICE = 1_000_000  # rows × columns × classes
+
+
+def tree(
+    formula: str,
+    data: Any,
+    *,
+    criterion: CriterionLike = "auto",
+    splits: Literal["binary", "multiway"] = "binary",
+    selection: Literal["unbiased", "greedy"] = "unbiased",
+    prune: bool = True,
+    max_depth: int | None = None,
+    min_samples_split: int = 2,
+    min_samples_leaf: int = 1,
+    max_leaf_nodes: int | None = None,
+    weights: Any = None,
+    priors: Priors = None,
+    groups: Any = None,
+    lag: int = 0,
+    by: By = None,
+    missing: Missing = "keep",
+    seed: int = 0,
+    threads: int | None = None,
+    progress: bool | None = None,
+    env: Mapping[str, Any] | None = None,
+) -> Tree | Grouped[Tree]:
+    """Fit a decision tree that is small enough to read.
+
+    Args:
+        criterion: A registered name with any options, such as "renyi(order=2)"; a `Criterion`;
+            or a function from a node's class counts to its impurity. "auto" is "shannon", or
+            "gain_ratio" where pruning's cross-validation finds that clearly better.
+        splits: Whether a category splits into two sets of levels, or one branch for each level.
+        selection: "unbiased" charges each column for the number of splits that it offers, and
+            looks one step ahead. "greedy" takes the split with the best gain.
+        prune: Whether to cut the tree back to a size chosen by cross-validation.
+        min_samples_split: The fewest rows in a node that is split.
+        min_samples_leaf: The fewest rows in a leaf.
+        max_leaf_nodes: The most leaves. The splits that save the fewest errors go first.
+    """
+    check_choice("splits", splits, ("binary", "multiway"))
+    check_choice("selection", selection, ("unbiased", "greedy"))
+    if not isinstance(prune, bool | np.bool_):
+        raise CoincideError(f"prune must be True or False, not {prune!r}.")
+    check_whole("max_depth", 0 if max_depth is None else max_depth, least=0)
+    check_whole("min_samples_split", min_samples_split, least=2)
+    check_whole("min_samples_leaf", min_samples_leaf, least=1)
+    check_whole("max_leaf_nodes", 1 if max_leaf_nodes is None else max_leaf_nodes, least=1)
+    settings = Settings(
+        multiway=splits == "multiway",
+        corrected=selection == "unbiased",
+        prune=bool(prune),
+        max_depth=max_depth,
+        min_samples_split=min_samples_split,
+        min_samples_leaf=min_samples_leaf,
+        max_leaf_nodes=max_leaf_nodes,
+    )
+    options = Options(weights, priors, groups, lag, by, missing, None, seed, threads, progress, env)
+
+    def compute(prepared: Prepared) -> Tree:
+        return tree_of(prepared, formula.strip(), criterion, settings)
+
+    return analyse(formula, data, options, compute, left="classes", fractional_weights=True)
+
+
+def tree_of(
+    prepared: Prepared,
+    formula: str,
+    criterion: CriterionLike = "auto",
+    settings: Settings | None = None,
+) -> Tree:
+    """Fit a tree to a prepared sample, whose labels and weights a caller may have replaced."""
+    sample, classes = prepared.sample, prepared.sample.classes
+    inputs, values, notes = inputs_of(sample.features)
+    weights = _effective(sample.weights)
+    scale = np.ones(len(classes))
+    if sample.given_priors is not None:
+        np.divide(sample.given_priors, sample.class_sizes, out=scale, where=sample.class_sizes > 0)
+        scale *= sample.class_sizes.sum()
+    wanted: Any = [criterion]
+    if isinstance(criterion, str) and criterion == "auto":
+        work = weights.sum() * len(inputs) * len(classes)
+        wanted = _AUTO if work <= _MOST_WORK_FOR_A_CHOICE else _AUTO[:1]
+    criteria = [bind(one, classes, _ranks(sample)) for one in wanted]
+
+    def deal(turn: int) -> list[Fold]:
+        whole = sample.weights.dtype.kind == "i"
+        rows = sample.rows if whole else replace(sample.rows, weights=np.ones(len(sample), int))
+        folds = deal_folds(rows, sample.order, 5, np.random.default_rng([sample.seed, turn]))
+        unit = 1.0 if whole else weights
+        return [(fold.train * unit, fold.test * unit) for fold in folds]
+
+    settings = settings or Settings()
+    unordered = np.array(
+        [one.kind == "category" and (settings.multiway or not one.ordered) for one in inputs]
+    )
+    if settings.multiway and (wide := [one.name for one in inputs if len(one.levels) >= 2**16 - 1]):
+        raise CoincideError(
+            f"{listing(wide)} has too many levels for a branch each (the limit is 65,534). "
+            'Leave it out of the formula, or use splits="binary".'
+        )
+    table = sorted_table(values, unordered, sample.labels, weights, sample.workers)
+    fitted = fit(table, criteria, scale, settings, deal, sample.workers)
+    leaves = leaves_of(fitted.shape, values)
+    counts = class_counts(fitted.shape, leaves, sample.labels, sample.weights, len(classes))
+    shape, used = finished(fitted.shape, inputs, values)
+    kinds = {name: _kind(prepared.table, name) for one in used for name in one.columns}
+    name = fitted.criterion.bound.name
+    if cause := fitted.criterion.slow_because:
+        notes.append(f"The criterion {name} is slow, as numba cannot compile it: {cause}")
+    return Tree.of(
+        Model(shape, used, kinds, _class_array(sample), counts, scale),
+        formula=formula,
+        label=":".join(feature.name for feature in sample.left),
+        terms=[feature.name for feature in sample.features],
+        criterion=name,
+        held_out_error=fitted.held_out_error,
+        **prepared.common(*notes),
+    )
+
+
+def _effective(weights: np.ndarray) -> np.ndarray:
+    """Counts as they are; fractions scaled to add up to Kish's effective number of rows."""
+    if weights.dtype.kind == "i":
+        return weights.astype(np.float64)
+    relative = weights / weights.max()
+    return relative * (relative.sum() / (relative**2).sum())
+
+
+def _ranks(sample: Sample) -> np.ndarray | None:
+    """Each class's place in an ordered label."""
+    if len(sample.left) != 1 or not sample.left[0].column.ordered:
+        return None
+    place = {level: at for at, level in enumerate(sample.left[0].column.levels.tolist())}
+    if not all(name in place for name in sample.classes):
+        return None
+    return np.array([place[name] for name in sample.classes], np.float64)
+
+
+def _class_array(sample: Sample) -> np.ndarray:
+    """The classes, in the label's own type."""
+    if sample.left:
+        levels = joint_category([feature.column for feature in sample.left]).levels
+        if tuple(levels.tolist()) == sample.classes:
+            return levels
+    return np.array(sample.classes)
+
+
+def _kind(table: Table, name: str) -> str:
+    column = table[name]
+    levels = observed(column).levels.tolist() if column.kind == "category" else []
+    return column_kind(kind_of(column), levels)

@@ -1,0 +1,140 @@
+"""A fitted tree, and all that can be done with it."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from coincide.analyses.result import HIDDEN, Result
+from coincide.data.source import open_source
+from coincide.display.summary import Grid, Summary, percent, shown
+from coincide.errors import counted
+from coincide.runtime.workers import Workers
+from coincide.trees.cases import cases_of
+from coincide.trees.model import Model
+from coincide.trees.rules import Rules, level_text, rules_of
+from coincide.trees.sql import sql_of
+
+_MOST_RULES_SHOWN = 30
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Tree(Result):
+    """A decision tree. Errors are weighted by the priors, if any were given.
+
+    Attributes:
+        classes: The label's sorted values, in the order of `predict_proba`'s columns.
+        criterion: The one that grew the tree.
+        training_error: On the rows that the tree was fitted to.
+        held_out_error: In the cross-validation that chose the tree's size, so a little low;
+            None where that did not choose it.
+        importances: Each term's share of the information that the splits gain, largest first.
+    """
+
+    formula: str
+    label: str
+    classes: list[Any]
+    criterion: str
+    n_leaves: int
+    depth: int
+    training_error: float
+    held_out_error: float | None
+    importances: dict[str, float]
+    model: Model = field(metadata=HIDDEN)
+
+    @classmethod
+    def of(cls, model: Model, *, terms: Sequence[str], **given: Any) -> "Tree":
+        """Return the result for a model, with the figures that follow from it."""
+        leaves = (model.counts * model.scale)[model.shape.nodes["branches"] == 0]
+        importances = dict.fromkeys(terms, 0.0) | model.importances()
+        return cls(
+            model=model,
+            classes=model.classes.tolist(),
+            n_leaves=len(leaves),
+            depth=model.depth,
+            training_error=float((leaves.sum(axis=1) - leaves.max(axis=1)).sum() / leaves.sum()),
+            importances=dict(sorted(importances.items(), key=lambda item: -item[1])),
+            estimator="decision tree",
+            **given,
+        )
+
+    def predict(self, data: Any, *, threads: int | None = None) -> np.ndarray:
+        """Return each row's class, in the label's type. Only the columns in use are read."""
+        return self.model.classes[self.model.winners][self._locate(data, threads)]
+
+    def predict_proba(self, data: Any, *, threads: int | None = None) -> np.ndarray:
+        """Return rows × `classes`: the share of each class in each row's leaf."""
+        return self.model.shares[self._locate(data, threads)]
+
+    def apply(self, data: Any, *, threads: int | None = None) -> np.ndarray:
+        """Return the position in `rules()` of the rule that each row meets."""
+        places = np.empty(len(self.model.counts), np.int64)
+        places[self.model.leaves] = np.arange(self.n_leaves)
+        return places[self._locate(data, threads)]
+
+    def _locate(self, data: Any, threads: int | None) -> np.ndarray:
+        source, workers = open_source(data), Workers(threads, False)
+        table = source.load(list(self.model.kinds) or source.names[:1], workers)
+        return self.model.locate(table, len(next(iter(table.values()), ())), workers)
+
+    def rules(self) -> Rules:
+        """Return one rule for each leaf, with its support and error."""
+        return rules_of(self.model, range(self.n_leaves))
+
+    def to_sql(self) -> str:
+        """Return a CASE expression that predicts as the tree does."""
+        return sql_of(cases_of(self.model, "to_sql"))
+
+    def to_polars(self) -> Any:
+        """Return a polars expression, named "prediction", that predicts as the tree does."""
+        from coincide.data.to_polars import expression_of
+
+        return expression_of(cases_of(self.model, "to_polars"), "prediction")
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the tree as JSON, which `load_tree` reads."""
+        from coincide.analyses.tree_files import save_tree
+
+        save_tree(self, path)
+
+    def plot(self, ax: Any = None, *, max_leaves: int = 24) -> Any:
+        """Draw the tree, or its top if it has over `max_leaves`, and return the matplotlib axes."""
+        from coincide.display.tree_plot import plot_tree
+        from coincide.trees.outline import outline
+
+        return plot_tree(outline(self.model, max_leaves), self.classes, self.label, ax)
+
+    def records(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "rule": rule.condition,
+                "prediction": rule.prediction,
+                "support": rule.support,
+                "error": rule.error,
+            }
+            for rule in self.rules()
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"rules": self.records()}
+
+    def summary(self) -> Summary:
+        facts = [("Training error", percent(self.training_error))]
+        if self.held_out_error is not None:
+            facts.append(("Held-out error", percent(self.held_out_error)))
+        if leading := [f"{t} {s:.0%}" for t, s in self.importances.items() if s >= 0.005][:6]:
+            facts.append(("Importance", ", ".join(leading)))
+        facts += [("Criterion", self.criterion), ("Rows", shown(self.rows))]
+        sizes = self.model.counts[self.model.leaves].sum(axis=1)
+        largest = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_RULES_SHOWN])
+        rows = [
+            [level_text(rule.prediction), rule.support, percent(rule.error), rule.condition]
+            for rule in rules_of(self.model, largest)
+        ]
+        caption = f"The {len(rows)} largest leaves" if len(rows) < self.n_leaves else ""
+        size = "1 leaf" if self.n_leaves == 1 else f"{self.n_leaves:,} leaves"
+        headline = f"A tree for {self.label} with {size}, {counted(self.depth, 'split')} deep"
+        grid = Grid([self.label, "rows", "error", "where"], rows, caption)
+        return Summary(headline, facts, [grid], self.notes)

@@ -1,0 +1,74 @@
+"""A tree as an indented outline, with a bar of each leaf's classes."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from coincide.display.canvas import axes_for, literal
+from coincide.display.summary import shown
+
+_INDENT, _LETTER, _BAR, _LINE = 0.22, 0.075, 1.6, 0.26  # inches
+_MOST_LETTERS = 64
+_MOST_IN_LEGEND = 10
+
+
+class Branch(NamedTuple):
+    """One line of the outline. A `folded` one has further splits, which are not drawn."""
+
+    text: str
+    depth: int
+    rows: float
+    shares: np.ndarray
+    is_end: bool
+    folded: bool
+
+
+def plot_tree(branches: Sequence[Branch], classes: Sequence[Any], label: str, ax: Any) -> Any:
+    from matplotlib import colormaps
+    from matplotlib.patches import Patch
+
+    texts = [_shortened(b.text, _MOST_LETTERS) + " (splits further)" * b.folded for b in branches]
+    ends = [b.depth * _INDENT + len(t) * _LETTER for b, t in zip(branches, texts, strict=True)]
+    names = [_shortened(str(name), 24) for name in classes]
+    left = max(ends) + 0.2
+    width = left + _BAR + (max(map(len, names)) + 22) * _LETTER
+    ax = axes_for(ax, (width + 0.2, len(branches) * _LINE + 1.1))
+    palette = colormaps["tab10" if len(classes) <= 10 else "tab20"]
+    colours = [palette(k % palette.N) for k in range(len(classes))]
+    style = {"va": "center", "fontsize": 9}
+    latest: dict[int, int] = {}
+    for line, (branch, text) in enumerate(zip(branches, texts, strict=True)):
+        x, latest[branch.depth] = branch.depth * _INDENT, line
+        ax.text(x, line, literal(text), color="black" if branch.is_end else "0.35", **style)
+        if branch.depth:
+            corner, top = x - 0.75 * _INDENT, latest[branch.depth - 1] + 0.45
+            ax.plot([corner, corner, x - 0.04], [top, line, line], color="0.7", linewidth=0.8)
+        if branch.is_end:
+            held = np.flatnonzero(branch.shares)
+            lengths, winner = branch.shares[held] * _BAR, branch.shares.argmax()
+            starts = left + np.cumsum(lengths) - lengths
+            ax.barh(line, lengths, 0.62, starts, color=[colours[k] for k in held])
+            ax.plot([ends[line] + 0.05, left], [line, line], ":", color="0.8", linewidth=0.8)
+            rows = shown(int(branch.rows) if branch.rows % 1 == 0 else branch.rows)
+            outcome = f"{names[winner]}: {branch.shares[winner]:.0%} of {rows}"
+            ax.text(left + _BAR + 0.08, line, literal(outcome), **style)
+    if len(classes) <= _MOST_IN_LEGEND:
+        ax.legend(
+            [Patch(color=colour) for colour in colours],
+            list(map(literal, names)),
+            loc="upper left",
+            bbox_to_anchor=(0, 0),
+            ncols=max(1, int(width / (0.7 + max(map(len, names)) * _LETTER))),
+            frameon=False,
+            fontsize=9,
+        )
+    ax.set(xlim=(-0.05, width), ylim=(len(branches) - 0.4, -0.6))
+    ax.set_title(literal(f"A tree for {label}"), loc="left")
+    ax.set_axis_off()
+    return ax
+
+
+def _shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else textwrap.wrap(text, most - 1)[0] + "…"

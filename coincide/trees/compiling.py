@@ -1,0 +1,221 @@
+"""From a criterion's Python function to something that the grower can call."""
+
+import ctypes
+import inspect
+import math
+import re
+import warnings
+from contextlib import suppress
+from functools import cache, lru_cache
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.core.errors import NumbaWarning
+from numba.extending import is_jitted, register_jitable
+from numba.np.unsafe.ndarray import to_fixed_tuple
+
+from coincide.errors import CoincideError
+from coincide.trees.binding import Bound
+from coincide.trees.judge import Judge, costs
+
+_DOUBLES = types.CPointer(types.float64)
+_SIGNATURE = types.float64(_DOUBLES, types.intp, types.intp, _DOUBLES, types.intp)
+_CALLBACK = ctypes.CFUNCTYPE(
+    ctypes.c_double,
+    ctypes.POINTER(ctypes.c_double),
+    ctypes.c_ssize_t,
+    ctypes.c_ssize_t,
+    ctypes.c_void_p,
+    ctypes.c_ssize_t,
+)
+
+
+class Compiled:
+    """A criterion that is ready for the grower, in machine code if that is possible."""
+
+    def __init__(self, bound: Bound, scale: np.ndarray, weight: float) -> None:
+        self.bound, self.scale = bound, scale
+        self.slow_because: str | None = None
+        self._interrupt: BaseException | None = None
+        self._parameters = bound.parameters
+        self._code = self._machine_code() or _CALLBACK(self._in_python)
+        self._address = ctypes.cast(getattr(self._code, "ctypes", self._code), ctypes.c_void_p)
+        self._monotone = False
+        self._monotone = not bound.is_score and self._is_monotone(weight)
+
+    def judge(self, branches: int = 2, slots: int = 1) -> Judge:
+        """Fresh state for one thread, which remembers `slots` answers (a power of two)."""
+        classes = len(self.scale)
+        return Judge(
+            address=self._address.value or 0,
+            is_score=self.bound.is_score,
+            monotone=self._monotone,
+            parameters=self._parameters,
+            scale=self.scale,
+            argument=np.empty(branches * classes),
+            memory=np.zeros((slots, classes + 1)),
+            fault=np.zeros(1 + branches * classes),
+        )
+
+    def check(self, judge: Judge) -> None:
+        """Raise whatever went wrong inside the criterion, as compiled callers cannot."""
+        if self._interrupt:
+            raise self._interrupt
+        if size := int(judge.fault[0]):
+            counts = judge.fault[1 : 1 + size].reshape(-1, len(self.scale))
+            self.bound(counts if self.bound.is_score else counts[0])
+            raise CoincideError(
+                f"The criterion {self.bound.name} gave no number for the counts {counts.tolist()}."
+            )
+
+    def _in_python(self, pointer: Any, children: int, classes: int, *_: Any) -> float:
+        if self._interrupt:
+            return math.nan
+        try:
+            counts = np.array(pointer[: children * classes])
+            return self.bound(counts.reshape(children, classes) if self.bound.is_score else counts)
+        except BaseException as error:  # Ctrl-C too must wait for the compiled caller to return
+            self._interrupt = error
+            return math.nan
+
+    def _machine_code(self) -> Any:
+        bound = self.bound
+        counts = np.arange(3.0, 3 + 2 * len(self.scale)).reshape(2, -1) ** 2
+        expected = bound(counts if bound.is_score else counts[0])
+        arity = -1 if bound.names is None else len(bound.parameters)
+        code, self.slow_because = _compile(
+            bound.function, bound.is_score, arity, _frozen_state(bound.function)
+        )
+        if code is None:
+            return None
+        pointers = [
+            array.ctypes.data_as(ctypes.POINTER(ctypes.c_double))
+            for array in (counts, self._parameters)
+        ]
+        found = code.ctypes(pointers[0], 2, len(self.scale), pointers[1], len(self._parameters))
+        if not math.isclose(found, expected, rel_tol=1e-6, abs_tol=1e-12):
+            self.slow_because = f"compiled, it gave {found} where Python gives {expected}"
+            return None
+        return code
+
+    def _is_monotone(self, weight: float) -> bool:
+        """Whether weight times impurity never fell as rows were added to thousands of nodes."""
+        random = np.random.default_rng(0)
+        shape = (max(64, min(2048, 16384 // len(self.scale))), len(self.scale))
+        shares = random.random(shape) ** random.integers(0, 8, (shape[0], 1))
+        shares *= random.random(shape) < random.random((shape[0], 1)) * 2
+        sizes = weight ** random.random((shape[0], 1)) / (shares.sum(1, keepdims=True) + 1e-9)
+        before = np.round(shares * sizes)
+        after = before.copy()
+        added = np.ceil((before.sum(1) + 1) ** random.uniform(-1, 1, shape[0]))
+        after[np.arange(shape[0]), random.integers(0, shape[1], shape[0])] += added
+        low, high = np.empty((2, shape[0]))
+        judge = self.judge()
+        costs(judge, before, low)
+        costs(judge, after, high)
+        if isinstance(self._interrupt, CoincideError):
+            self._interrupt = None  # the data may never lead to such counts
+        return bool((low >= -1e-9).all() and (high >= low - 1e-9 * (1 + np.abs(low))).all())
+
+
+def _referenced(function: Any) -> list[Any]:
+    """The global and enclosed values that a function reads."""
+    if not inspect.isfunction(function):
+        return []
+    found = inspect.getclosurevars(function)
+    return [*found.globals.values(), *found.nonlocals.values()]
+
+
+def _helpers(function: Any) -> list[Any]:
+    """A function, and the plain functions that it calls by name."""
+    found = [function]
+    for caller in found:
+        found += [
+            value
+            for value in _referenced(caller)
+            if inspect.isfunction(value) and value not in found
+        ]
+    return found
+
+
+def _frozen_state(function: Any) -> tuple[Any, ...]:
+    """What numba turns into constants: when any of it changes, the compiled code is stale."""
+    return tuple(
+        value.tobytes() if isinstance(value, np.ndarray) else repr(value)
+        for helper in _helpers(function)
+        for value in _referenced(helper)
+    )
+
+
+def _jitted(function: Any) -> Any:
+    """A compiled copy of a user's function, which calls compiled copies of its helpers."""
+    if is_jitted(function):
+        return function
+    if not inspect.isfunction(function):
+        raise TypeError(f"it is a {type(function).__name__}, not a plain function")
+    copies: dict[Any, Any] = {}
+
+    def copy(value: Any) -> Any:
+        if not inspect.isfunction(value):
+            return value
+        if value not in copies:
+            scope = dict(value.__globals__)
+            cells = tuple(type(cell)() for cell in value.__closure__ or ())
+            twin = type(value)(value.__code__, scope, None, value.__defaults__, cells)
+            copies[value] = numba.njit(twin, error_model="numpy", boundscheck=True)
+            for name in scope.keys() & value.__code__.co_names:
+                scope[name] = copy(scope[name])
+            for cell, original in zip(cells, value.__closure__ or (), strict=True):
+                cell.cell_contents = copy(original.cell_contents)
+        return copies[value]
+
+    return copy(function)
+
+
+@lru_cache(maxsize=256)
+def _compile(function: Any, is_score: bool, arity: int, _: Any) -> tuple[Any, str | None]:
+    """A C function around a criterion, or why there is none. An arity of -1 packs parameters."""
+    # Only this package's functions are cached on disk: numba would not see edits to others.
+    ours = getattr(function, "__module__", "").startswith("coincide.")
+    for helper in _helpers(function) if ours else []:
+        _register(helper)
+    try:
+        target = function if ours else _jitted(function)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", NumbaWarning)
+            wrapper = _wrapper(target, is_score, arity)
+            with suppress(RuntimeError):  # no folder is writable
+                return numba.cfunc(_SIGNATURE, cache=ours, error_model="numpy")(wrapper), None
+            return numba.cfunc(_SIGNATURE, error_model="numpy")(wrapper), None
+    except Exception as error:  # numba fails in many ways, and each leaves plain Python
+        lines = re.sub(r"\x1b\[\d*m", "", str(error)).splitlines()
+        causes = [line.strip() for line in lines if line.strip() and "Failed in" not in line]
+        return None, " ".join(causes[:2] if causes[0].endswith(":") else causes[:1])[:200]
+
+
+@cache
+def _register(function: Any) -> None:
+    register_jitable(error_model="numpy")(function)
+
+
+def _wrapper(target: Any, is_score: bool, arity: int) -> Any:
+    # numba drops the branches that these constants rule out, before it looks at types.
+    packed, spread, size = arity < 0, arity > 0, max(arity, 1)
+
+    def wrapper(pointer: Any, children: int, classes: int, numbers: Any, length: int) -> float:
+        counts = numba.carray(pointer, (children, classes) if is_score else classes)
+        parameters = numba.carray(numbers, length)
+        if packed:
+            arguments = (counts, parameters)
+        elif spread:
+            arguments = (counts,) + to_fixed_tuple(parameters, size)  # noqa: RUF005
+        else:
+            arguments = (counts,)
+        try:
+            return target(*arguments)
+        except Exception:
+            return np.nan
+
+    return wrapper

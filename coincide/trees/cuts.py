@@ -1,0 +1,168 @@
+"""The best cut of an ordered column, found exactly without trying every one.
+
+For most criteria a node's cost (weight times impurity) never falls when a row joins it. Then no
+cut between positions a and b costs less than the rows before a plus the rows after b, and the
+search halves only those stretches whose bound beats the best cut so far.
+"""
+
+import numpy as np
+
+from coincide.trees.judge import Judge, cost, score
+from coincide.trees.kernel import inlined, inner
+from coincide.trees.table import Search, Table
+
+
+@inlined
+def first_above(values: np.ndarray, rows: np.ndarray, low: int, high: int, value: float) -> int:
+    """The first position in [low, high) whose value is above `value` or missing, else `high`."""
+    while low < high:
+        middle = (low + high) >> 1
+        if values[rows[middle]] <= value:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@inlined
+def add_rows(table: Table, rows: np.ndarray, counts: np.ndarray) -> None:
+    """Add each row's weight to its class."""
+    if table.weighted:
+        for i in range(len(rows)):
+            counts[table.labels[rows[i]]] += table.weights[rows[i]]
+    else:
+        for i in range(len(rows)):
+            counts[table.labels[rows[i]]] += 1.0
+
+
+@inlined
+def complete(search: Search) -> bool:
+    """Give the trial's second child the rest of the node. Returns whether both are big enough."""
+    left = right = 0.0
+    for k in range(search.total.shape[1]):
+        rest = search.total[0, k] - search.trial[0, k]
+        # Fractional weights leave a residue where a class has run out.
+        search.trial[1, k] = rest if rest > 1e-12 * search.total[0, k] else 0.0
+        left += search.trial[0, k]
+        right += search.trial[1, k]
+    return min(left, right) >= search.min_leaf
+
+
+@inlined
+def keep_trial(search: Search) -> None:
+    for k in range(search.total.shape[1]):
+        search.children[0, k] = search.trial[0, k]
+        search.children[1, k] = search.trial[1, k]
+
+
+@inlined
+def _fill_checkpoints(table: Table, rows: np.ndarray, present: int, search: Search) -> None:
+    """Class counts of the first 0, 1, 2... strides, and in the last row, of the missing values."""
+    marks = search.checkpoints
+    running = search.trial[0]
+    for k in range(len(running)):
+        running[k] = marks[0, k] = marks[-1, k] = 0.0
+    step = 1 << search.stride
+    for mark in range(present >> search.stride):
+        add_rows(table, rows[mark * step : mark * step + step], running)
+        for k in range(len(running)):
+            marks[mark + 1, k] = running[k]
+    add_rows(table, rows[present:], marks[-1])
+
+
+@inlined
+def _edge_between(values: np.ndarray, rows: np.ndarray, low: int, high: int, stride: int) -> int:
+    """A position near the middle of (low, high) where the value changes, or 0."""
+    middle = (low + high) >> 1
+    if high - low > 2 << stride:
+        middle = middle >> stride << stride
+    value = values[rows[middle]]
+    if values[rows[middle - 1]] != value:
+        return middle
+    if values[rows[high - 1]] != value:
+        return first_above(values, rows, middle, high, value)
+    if values[rows[low]] != value:
+        return first_above(values, rows, low, middle, np.nextafter(value, -np.inf))
+    return 0
+
+
+@inner
+def best_cut(
+    table: Table,
+    column: int,
+    rows: np.ndarray,
+    judge: Judge,
+    search: Search,
+    parent_cost: float,
+    floor: float,
+    tie: float,
+) -> tuple[float, int, bool]:
+    """The gain of the best cut above `floor`, its position (0 if none), and whether missing
+    values join the low side. Of cuts within `tie` of each other, the lowest wins."""
+    values = table.values[column]
+    present = len(rows)
+    if np.isnan(values[rows[-1]]):
+        present = first_above(values, rows, 0, present, np.inf)
+    gaps = present < len(rows)
+    best, best_at, best_side = floor, 0, 0
+    if present == 0 or (not gaps and values[rows[0]] == values[rows[-1]]):
+        return best, 0, False
+    _fill_checkpoints(table, rows, present, search)
+    trial, stack = search.trial, search.segments
+    for side in range(1 + gaps):
+        # With missing values on the high side, one more cut parts them from all the rest.
+        stack[0, 0], stack[0, 1] = 0, present + (gaps and side == 0)
+        stack[0, 2] = stack[0, 3] = 0.0
+        size = 1
+        while size:
+            size -= 1
+            low, high = int(stack[size, 0]), int(stack[size, 1])
+            before, after = stack[size, 2], stack[size, 3]
+            needed = best - tie if low < best_at and side == best_side else best + tie
+            if high - low < 2 or (judge.monotone and parent_cost - before - after < needed):
+                continue
+            at = (
+                present if high > present else _edge_between(values, rows, low, high, search.stride)
+            )
+            if at == 0:
+                continue
+            mark = at >> search.stride
+            for k in range(trial.shape[1]):
+                trial[0, k] = search.checkpoints[mark, k] + side * search.checkpoints[-1, k]
+            add_rows(table, rows[mark << search.stride : at], trial[0])
+            allowed = complete(search)
+            left = right = 0.0
+            if judge.is_score:
+                gain = score(judge, trial, 2)
+            else:
+                left, right = cost(judge, trial, 0), cost(judge, trial, 1)
+                gain = parent_cost - left - right
+            needed = best - tie if at < best_at and side == best_side else best + tie
+            if allowed and gain > needed:
+                best, best_at, best_side = gain, at, side
+                keep_trial(search)
+            # The half with the better bound goes on top, to raise `best` early.
+            lower = size + (before + right <= left + after)
+            upper = 2 * size + 1 - lower
+            stack[lower, 0], stack[lower, 1] = low, at
+            stack[lower, 2], stack[lower, 3] = before, right
+            stack[upper, 0], stack[upper, 1] = at, high
+            stack[upper, 2], stack[upper, 3] = left, after
+            size += 2
+    return best, best_at, best_side == 1
+
+
+@inner
+def threshold_between(low: float, high: float) -> float:
+    """A number with few digits near the middle of [low, high)."""
+    if np.isnan(high):
+        return np.inf
+    if np.isinf(low):
+        return np.nextafter(high, -np.inf) if abs(high) > 1e15 else np.floor(high) - 1
+    middle = low / 2 + high / 2
+    digits = -np.floor(np.log10((high - low) / 4))
+    power = 10.0 ** abs(digits)
+    short = np.rint(middle * power) / power if digits > 0 else np.rint(middle / power) * power
+    if low <= short < high:
+        return short
+    return middle if low <= middle < high else low

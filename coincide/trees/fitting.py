@@ -1,0 +1,129 @@
+"""Growing and pruning on plain arrays, with the price of a leaf chosen by cross-validation."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from coincide.runtime.workers import Workers
+from coincide.trees.binding import Bound
+from coincide.trees.compiling import Compiled
+from coincide.trees.growing import Grower
+from coincide.trees.nodes import Shape, class_counts, leaves_of, trimmed
+from coincide.trees.pruning import Curve, Pruner, prices_up_to
+from coincide.trees.splitting import Limits
+from coincide.trees.table import Table, reweighted
+
+Fold = tuple[np.ndarray, np.ndarray]  # each row's weight to learn from, and to score
+Dealer = Callable[[int], Sequence[Fold]]  # a different deal of the rows for each number
+
+_CANDIDATES = 4
+_ENOUGH_HELD_OUT = 25_000
+_FEW_ROWS = 2_000  # up to here, the rows are dealt twice
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of `tree` that shape the search."""
+
+    multiway: bool = False
+    corrected: bool = True
+    prune: bool = True
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    max_leaf_nodes: int | None = None
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A tree, the criterion that grew it, and its error in cross-validation if it was pruned."""
+
+    shape: Shape
+    criterion: Compiled
+    held_out_error: float | None = None
+
+
+def fit(
+    table: Table,
+    criteria: Sequence[Bound],
+    scale: np.ndarray,
+    settings: Settings,
+    deal: Dealer,
+    workers: Workers,
+) -> Fit:
+    """Fit with the first criterion, or with a later one that cross-validates clearly better."""
+    weight = float(table.weights.sum())
+    growers = [
+        _grower(Compiled(criterion, scale, weight), settings, look_ahead=not place)
+        for place, criterion in enumerate(criteria if settings.prune else criteria[:1])
+    ]
+    grower, price, error = growers[0], 0.0, None
+    if settings.prune:
+        grower, price, error = _validate(table, growers, deal, workers)
+        # A node with fewer errors than the price could never keep a split.
+        grower = replace(grower, limits=grower.limits._replace(min_errors=price))
+    shape = grower.grow(table, workers)
+    if not settings.prune and np.sum(shape.nodes["branches"].clip(1) - 1) < (
+        settings.max_leaf_nodes or np.inf
+    ):
+        return Fit(trimmed(shape, np.zeros(len(shape.nodes), bool)), grower.criterion)
+    leaves = leaves_of(shape, table.values)
+    counts = class_counts(shape, leaves, table.labels, table.weights, len(scale))
+    pruner = Pruner(shape, counts * scale, by_levels=settings.corrected)
+    if (
+        settings.max_leaf_nodes
+        and (needed := pruner.price_for(settings.max_leaf_nodes, price)) > price
+    ):
+        price, error = needed, None
+    return Fit(pruner.subtree(price), grower.criterion, error)
+
+
+def _grower(criterion: Compiled, settings: Settings, *, look_ahead: bool) -> Grower:
+    # The smallest limits mean none, also where weights are fractions.
+    limits = Limits(
+        max_depth=2**31 if settings.max_depth is None else min(int(settings.max_depth), 2**31),
+        min_split=float(settings.min_samples_split if settings.min_samples_split > 2 else 0),
+        min_errors=0.7 if settings.prune else 0.0,
+        candidates=_CANDIDATES if settings.corrected and look_ahead else 1,
+    )
+    min_leaf = settings.min_samples_leaf if settings.min_samples_leaf > 1 else 0
+    return Grower(criterion, limits, settings.multiway, settings.corrected, min_leaf)
+
+
+def _validate(
+    table: Table, growers: list[Grower], deal: Dealer, workers: Workers
+) -> tuple[Grower, float, float]:
+    """The best grower and price, and their held-out error."""
+    scale, weight = growers[0].criterion.scale, float(table.weights.sum())
+    sizes = np.bincount(table.labels, table.weights, len(scale)) * scale
+    prices = prices_up_to(sizes.sum() - sizes.max())
+    folds = [*deal(0), *(deal(1) if weight <= _FEW_ROWS else ())]
+    # Enough of every class, so that priors can give a rare one its say.
+    needed = _ENOUGH_HELD_OUT * max(1.0, scale.max()) / weight
+    folds = folds[: int(np.ceil(len(folds) * needed))]
+    one_thread = Workers(1, False)
+    outer, inner = (workers, one_thread) if len(folds) > 1 else (one_thread, workers)
+
+    def score(task: tuple[Grower, Fold]) -> np.ndarray:
+        grower, fold = task
+        shape = grower.grow(reweighted(table, fold[0]), inner)
+        leaves = leaves_of(shape, table.values)
+        learnt, held = (class_counts(shape, leaves, table.labels, w, len(scale)) for w in fold)
+        pruner = Pruner(shape, learnt * scale, by_levels=grower.corrected)
+        return pruner.scores(prices, held * scale)
+
+    tasks = [(grower, fold) for grower in growers for fold in folds]
+    scores = np.reshape(
+        list(outer.map(score, tasks, "Cross-validating")), (len(growers), -1, len(prices), 2)
+    )
+    scored = sum(float((held * scale[table.labels]).sum()) for _, held in folds) or 1.0
+    curves = [
+        Curve(one[..., 0].sum(axis=0) / scored, one[..., 1].mean(axis=0), min(scored, weight))
+        for one in scores
+    ]
+    noise = curves[0].standard_error
+    objectives = np.array([curve.objective(noise) for curve in curves])
+    objectives[1:] += noise / 2
+    winner, step = np.unravel_index(objectives.argmin(), objectives.shape)
+    return growers[winner], prices[step], float(curves[winner].errors[step])

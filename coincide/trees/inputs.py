@@ -1,0 +1,185 @@
+"""What a tree splits on: a formula's terms as plain columns, on any table."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from coincide.data.codes import as_category, factorize, joint_category, observed
+from coincide.data.column import Column, objects
+from coincide.data.source import Table
+from coincide.errors import CoincideError, listing
+from coincide.formula.evaluation import evaluate
+from coincide.formula.expression import Expression, Name, columns_of, source
+from coincide.formula.feature import Feature, Term
+
+Kind = Literal["number", "date", "duration", "category"]
+
+
+@dataclass(frozen=True, eq=False)
+class Key:
+    """A term that is split on its detector's key, with a training row for each key."""
+
+    term: Term
+    examples: tuple[Column, ...]
+
+    def codes(self, table: Table) -> np.ndarray:
+        """A key means nothing outside its table, so new rows are keyed beside the examples."""
+        feature = self.term.on(table)
+        present = ~feature.missing
+        both = tuple(map(_stacked, self.examples, feature.take(present).columns))
+        keys = factorize(np.asarray(replace(feature, columns=both).compare().key))[0]
+        known, keys = len(self.examples[0]), keys[len(self.examples[0]) :]
+        codes = np.full(len(present), np.nan)
+        codes[present] = np.where(keys < known, keys, -1)
+        return codes
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """One column that a tree can split.
+
+    Attributes:
+        term: The name of the formula's term that it comes from.
+        levels: Of a category: those seen in training. A level's code is its position.
+        gaps: Whether it was ever missing in training.
+        element: Its position in a vector.
+    """
+
+    name: str
+    term: str
+    expression: Expression
+    kind: Kind
+    gaps: bool = False
+    levels: np.ndarray = field(default_factory=lambda: np.empty(0, object))
+    ordered: bool = False
+    element: int | None = None
+    key: Key | None = None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.key.term.columns if self.key else columns_of(self.expression)
+
+    def read(self, table: Table) -> np.ndarray:
+        """Numbers or level codes, with NaN for missing and -1 for a level that is new."""
+        if self.key:
+            return self.key.codes(table)
+        column: Column = evaluate(self.expression, table)
+        if self.kind == "category":
+            column = as_category(column)
+            return np.append(_positions(column.levels, self.levels), np.nan)[column.values]
+        if self.element is None and kind_of(column) == self.kind:
+            return column.values
+        if column.missing.all():  # an empty column has no type to speak of
+            return np.full(len(column), np.nan)
+        if self.element is not None and column.kind == "vector":
+            if self.element < column.values.shape[1]:
+                return column.values[:, self.element]
+        elif self.element is None and column.kind == "category":
+            with suppress(ValueError, TypeError):
+                return np.append(_parsed(column.levels, self.kind), np.nan)[column.values]
+        found = f"text such as {listing(column.levels, 3)}" if len(column.levels) else ""
+        raise CoincideError(
+            f"{self.name!r} was a {self.kind} when the tree was fitted, but here it holds "
+            f"{found or f'another kind of {column.kind}'}."
+        )
+
+
+def kind_of(column: Column) -> Any:
+    return "duration" if column.dtype.kind == "m" else column.kind
+
+
+def _parsed(levels: np.ndarray, kind: Kind) -> np.ndarray:
+    if kind == "number":
+        return levels.astype(np.float64)
+    if kind == "date" and all(isinstance(level, str) for level in levels):
+        return levels.astype("M8[us]").astype(np.int64)
+    raise TypeError
+
+
+def _positions(found: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Match levels by value, or else by text: a file may give 1 for what was "1"."""
+    if found.dtype.kind == levels.dtype.kind and found.dtype.kind in "Mm":
+        found, levels = (a.astype(np.result_type(found, levels)) for a in (found, levels))
+    place: dict[Any, int] = {}
+    for at, level in enumerate(levels.tolist()):
+        place[str(level)] = at
+        if isinstance(level, str) and found.dtype.kind in "iuf":
+            with suppress(ValueError):
+                place.setdefault(float(level), at)
+    place |= {level: at for at, level in enumerate(levels.tolist())}
+    return np.array([place.get(v, place.get(str(v), -1)) for v in found.tolist()], np.float64)
+
+
+def _stacked(first: Column, second: Column) -> Column:
+    if first.kind != "category":
+        return replace(first, values=np.concatenate([first.values, second.values]), exact=None)
+    values = objects([*first.native().tolist(), *second.native().tolist()])
+    codes, count = factorize(values)
+    levels = np.empty(count, object)
+    levels[codes] = values
+    return replace(first, values=codes.astype(np.int32), levels=levels, ordered=False)
+
+
+def inputs_of(features: Sequence[Feature]) -> tuple[list[Input], np.ndarray, list[str]]:
+    """The inputs of some terms, their values as inputs × rows, and notes for the user."""
+    found: list[tuple[Input, np.ndarray]] = []
+    opened = []
+    for feature in features:
+        assert feature.term is not None
+        if feature.detector and (keyed := _keyed(feature)):
+            found.append(keyed)
+            continue
+        parts = list(zip(feature.term.arguments, feature.columns, strict=True))
+        if len(parts) > 1:
+            parts = [part for part in parts if part[1].kind != "category"]
+        if not parts:
+            raise feature.error(f"A tree cannot split {feature.name}: it has no key or numbers.")
+        if feature.detector:
+            opened.append(feature.name)
+        for expression, column in parts:
+            name = expression.column if isinstance(expression, Name) else feature.name
+            if feature.detector and not isinstance(expression, Name):
+                name = source(expression)
+            found += _plain(Input(name, feature.name, expression, kind_of(column)), column)
+    values = np.empty((len(found), len(features[0].column)))
+    for row, (_, numbers) in zip(values, found, strict=True):
+        row[:] = numbers
+    gaps = np.isnan(values).any(axis=1).tolist()
+    inputs = [replace(one, gaps=gap) for (one, _), gap in zip(found, gaps, strict=True)]
+    note = f"A tree splits on values, so it ignores the width in {listing(opened)}."
+    return inputs, values, [note] if opened else []
+
+
+def _plain(template: Input, column: Column) -> list[tuple[Input, np.ndarray]]:
+    if column.kind == "vector":
+        return [
+            (replace(template, name=f"{template.name}[{at}]", kind="number", element=at), values)
+            for at, values in enumerate(column.values.T)
+        ]
+    if column.kind != "category":
+        return [(template, column.values)]
+    column = observed(column)
+    codes = np.where(column.missing, np.nan, column.values)
+    return [(replace(template, levels=column.levels, ordered=column.ordered), codes)]
+
+
+def _keyed(feature: Feature) -> tuple[Input, np.ndarray] | None:
+    """A term's key as a category, with each level named after its first value."""
+    assert feature.term is not None
+    present = ~feature.missing
+    complete = feature.take(present)
+    if not present.any() or (key := complete.compare().key) is None:
+        return None
+    joint = joint_category(complete.columns)
+    order = np.argsort(joint.values)
+    sorted_codes = factorize(np.asarray(key)[order])[0]
+    firsts = order[np.unique(sorted_codes, return_index=True)[1]]
+    codes = np.full(len(present), np.nan)
+    codes[np.flatnonzero(present)[order]] = sorted_codes
+    levels = objects([f"like {level}" for level in joint.levels[joint.values[firsts]]])
+    examples = Key(feature.term, complete.take(firsts).columns)
+    name, first = feature.name, feature.term.arguments[0]
+    return Input(name, name, first, "category", levels=levels, key=examples), codes

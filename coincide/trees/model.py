@@ -1,0 +1,148 @@
+"""A fitted tree: its splits, what they read, and what each node holds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from coincide.data.source import Table
+from coincide.runtime.workers import Workers, spans
+from coincide.trees.inputs import Input
+from coincide.trees.nodes import Shape, leaves_of
+
+_CELLS_PER_BLOCK = 400_000
+_TIME_UNITS = (86_400e6, 3_600e6, 60e6, 1e6, 1e3, 1.0)  # from a day down, in microseconds
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Nodes are numbered level by level, so children follow their parents in order.
+
+    Attributes:
+        inputs: Those that some node splits.
+        kinds: What each column that they read held in training.
+        counts: The training weight of each class in each node.
+        scale: What the priors multiply each class's weight by.
+    """
+
+    shape: Shape
+    inputs: tuple[Input, ...]
+    kinds: Mapping[str, str]
+    classes: np.ndarray
+    counts: np.ndarray
+    scale: np.ndarray
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """The class probabilities of each node."""
+        scaled = self.counts * self.scale
+        scaled = np.where(scaled.any(axis=1, keepdims=True), scaled, self.counts)
+        return scaled / scaled.sum(axis=1, keepdims=True)
+
+    @cached_property
+    def winners(self) -> np.ndarray:
+        return self.shares.argmax(axis=1)
+
+    @cached_property
+    def parents(self) -> np.ndarray:
+        branches = self.shape.nodes["branches"]
+        return np.r_[-1, np.repeat(np.arange(len(branches)), branches)]
+
+    @cached_property
+    def leaves(self) -> np.ndarray:
+        """The leaves, from left to right."""
+        found, stack = [], [0]
+        while stack:
+            children = self.children(node := stack.pop())
+            stack += reversed(children)
+            found += [] if children else [node]
+        return np.array(found)
+
+    @property
+    def depth(self) -> int:
+        node, depth = len(self.parents) - 1, 0
+        while node:
+            node, depth = self.parents[node], depth + 1
+        return depth
+
+    @cached_property
+    def _families(self) -> list[tuple[int, int]]:
+        return self.shape.nodes[["child", "branches"]].tolist()
+
+    def children(self, node: int) -> range:
+        first, count = self._families[node]
+        return range(first, first + count)
+
+    def routes(self, node: int) -> np.ndarray:
+        """The codes of the levels that a node lists, each with its branch."""
+        split = self.shape.nodes[node]
+        return self.shape.routes[split["first_route"] : split["end_route"]]
+
+    def locate(self, table: Table, rows: int, workers: Workers) -> np.ndarray:
+        """The leaf that each row of a table reaches."""
+        columns = [one.read(table) for one in self.inputs]
+        if not columns or not rows:
+            return np.zeros(rows, np.uint32)
+
+        def descend(block: slice) -> np.ndarray:
+            return leaves_of(self.shape, np.stack([values[block] for values in columns]))
+
+        blocks = spans(rows, max(256, _CELLS_PER_BLOCK // len(columns)))
+        return np.concatenate(list(workers.map(descend, blocks, "Predicting")))
+
+    def importances(self) -> dict[str, float]:
+        """Each term's share of the information that the splits gain about the label."""
+        shares, nodes = self.shares, self.shape.nodes
+        logs = np.log(shares, out=np.zeros_like(shares), where=shares > 0)
+        entropies = -(self.counts * self.scale * logs).sum(axis=1)
+        gains = entropies - np.bincount(self.parents[1:], entropies[1:], len(nodes))
+        split = nodes["branches"] > 0
+        totals = np.bincount(nodes["column"][split], gains[split].clip(0), len(self.inputs))
+        found: dict[str, float] = {}
+        for one, total in zip(self.inputs, (totals / (totals.sum() or 1)).tolist(), strict=True):
+            found[one.term] = found.get(one.term, 0.0) + total
+        return found
+
+
+def finished(
+    shape: Shape, inputs: Sequence[Input], values: np.ndarray
+) -> tuple[Shape, tuple[Input, ...]]:
+    """Keep the inputs in use, and put cuts of dates and ordered levels in those inputs' terms."""
+    nodes, routes = shape.nodes.copy(), [shape.routes]
+    split = np.flatnonzero(nodes["branches"])
+    used, renumbered = np.unique(nodes["column"][split], return_inverse=True)
+    listed = len(shape.routes)
+    for position, column in enumerate(used):
+        one, cuts = inputs[column], split[renumbered == position]
+        if one.kind in ("date", "duration"):
+            nodes["threshold"][cuts] = _round_times(nodes["threshold"][cuts], values[column])
+        elif one.ordered:
+            codes = np.arange(len(one.levels))
+            for node in (nodes[at] for at in cuts if nodes["other"][at] < 0):
+                routes.append(np.column_stack([codes, codes > node["threshold"]]))
+                node["first_route"], node["end_route"] = listed, listed + len(codes)
+                # A new level is not a missing one.
+                node["other"] = 0 if np.isinf(node["threshold"]) else node["missing"]
+                listed += len(codes)
+    nodes["column"][split] = renumbered
+    kept = tuple(inputs[column] for column in used)
+    return Shape(nodes, np.concatenate(routes).astype(np.int32)), kept
+
+
+def _round_times(thresholds: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Move each threshold to just before the roundest time that parts the same values."""
+    known = np.unique(values[~np.isnan(values)])
+    above = np.searchsorted(known, thresholds, side="right").clip(1, len(known) - 1)
+    low, high = known[above - 1], known[above]
+    bounds = high
+    for unit in reversed(_TIME_UNITS):
+        first, last = np.floor(low / unit) + 1, np.floor(high / unit)
+        nearest = np.clip(np.round(thresholds / unit), first, last) * unit
+        bounds = np.where((low < nearest) & (nearest <= high), nearest, bounds)
+    return np.where(np.isinf(thresholds), thresholds, np.nextafter(bounds, -np.inf))
+
+
+def time_after(threshold: float) -> int:
+    """The first microsecond that a cut of dates sends to its second branch."""
+    return int(np.ceil(np.nextafter(threshold, np.inf)))

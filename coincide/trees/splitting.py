@@ -1,0 +1,224 @@
+"""The grower's loop: split nodes depth first, looking one step ahead where asked."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from coincide.trees.cuts import threshold_between
+from coincide.trees.judge import Judge
+from coincide.trees.kernel import entry, inlined, inner
+from coincide.trees.nodes import NODE, Shape
+from coincide.trees.selection import (
+    Split,
+    mark_branches,
+    open_node,
+    partition,
+    rank_columns,
+    split_column,
+    tolerance,
+)
+from coincide.trees.table import Search, Table, most_levels
+
+# Cells (rows × columns) that a compiled call searches before it returns, so that Ctrl-C works.
+CELLS_PER_CALL = 2_000_000
+# Children's splits are the best of many, on fewer rows, so their merit is overstated.
+_TRUST_AHEAD = 0.5
+
+
+class Limits(NamedTuple):
+    """When a node stays a leaf, and how hard the others are searched."""
+
+    max_depth: int
+    min_split: float
+    min_errors: float  # a node whose smaller classes weigh less than this stays a leaf
+    candidates: int  # how many columns are tried one step ahead; 1 for none
+
+
+class Room(NamedTuple):
+    """A walk over a tree's nodes that can pause."""
+
+    pending: np.ndarray  # a stack of (node, start, stop, depth)
+    sizes: np.ndarray  # of `pending`, the nodes and the routes
+    branch_of: np.ndarray
+    spare: np.ndarray
+    edges: np.ndarray
+    order_ahead: np.ndarray
+    columns: np.ndarray  # the candidates, then one place for a child's best
+    merits: np.ndarray
+
+
+def new_room(
+    table: Table, shape: Shape, candidates: int, start: int, stop: int, depth: int
+) -> Room:
+    """Room to walk `shape`, whose root lies at this depth and holds this slice of the rows."""
+    rows, levels = stop - start, most_levels(table)
+    pending = np.empty((rows + len(shape.nodes), 4), np.int64)
+    pending[0] = 0, start, stop, depth
+    return Room(
+        pending=pending,
+        sizes=np.array([1, len(shape.nodes), len(shape.routes)]),
+        branch_of=np.empty(len(table.labels), np.uint16),
+        spare=np.empty(rows + 1, np.uint32),
+        edges=np.empty(levels + 2, np.int64),
+        order_ahead=np.empty((len(table.order), rows if candidates > 1 else 0), np.uint32),
+        columns=np.empty(candidates + 1, np.int64),
+        merits=np.empty(candidates + 1),
+    )
+
+
+def with_space(shape: Shape, room: Room, levels: int) -> Shape:
+    """The shape, with free space for at least one more split."""
+    nodes, routes = shape
+    if room.sizes[1] + levels > len(nodes):
+        nodes = np.concatenate([nodes, np.zeros(len(nodes) + levels + 256, NODE)])
+    if room.sizes[2] + levels > len(routes):
+        routes = np.concatenate([routes, np.zeros((len(routes) + levels + 256, 2), np.int32)])
+    return Shape(nodes, routes)
+
+
+@inner
+def record(
+    node: Any,
+    column: int,
+    values: np.ndarray,
+    rows: np.ndarray,
+    split: Split,
+    search: Search,
+    routes: np.ndarray,
+    sizes: np.ndarray,
+) -> None:
+    """Write the last split searched into a node. What it never saw takes the heaviest branch."""
+    heaviest, most = 0, -1.0
+    for branch in range(split.branches):
+        weight = 0.0
+        for k in range(search.total.shape[1]):
+            weight += search.children[branch, k]
+        if weight > most:
+            heaviest, most = branch, weight
+    node.column, node.branches, node.missing = column, split.branches, heaviest
+    node.first_route = sizes[2]
+    if split.levels == 0:
+        node.other = -1
+        at = split.position
+        node.threshold = threshold_between(values[rows[at - 1]], values[rows[at]])
+        if np.isnan(values[rows[-1]]):
+            node.missing = not split.missing_low
+    else:
+        node.other = heaviest
+    for level in range(split.levels):
+        code = values[rows[search.level_ends[level] - 1]]
+        if np.isnan(code):
+            node.missing = search.level_branches[level]
+        else:
+            routes[sizes[2], 0], routes[sizes[2], 1] = code, search.level_branches[level]
+            sizes[2] += 1
+    node.end_route = sizes[2]
+
+
+@inlined
+def push_children(node: Any, depth: int, room: Room) -> None:
+    for branch in range(node.branches):
+        top = room.pending[room.sizes[0]]
+        top[0], top[1], top[2] = node.child + branch, room.edges[branch], room.edges[branch + 1]
+        top[3] = depth + 1
+        room.sizes[0] += 1
+
+
+@inlined
+def _merit_ahead(
+    table: Table, column: int, start: int, stop: int, judge: Judge, search: Search, room: Room
+) -> float:
+    """The merit of a column's best split, and of the best split of each child after it."""
+    rows = table.order[column][start:stop]
+    weight, cost = open_node(table, rows, judge, search)
+    split = split_column(table, column, rows, judge, search, weight, cost, -np.inf)
+    mark_branches(table.values[column], rows, split, search, room.branch_of)
+    ahead, edges = room.order_ahead, room.edges
+    partition(table.order, start, stop, ahead, 0, room.branch_of, split.branches, edges, room.spare)
+    merit = split.merit
+    best, merits = room.columns[-1:], room.merits[-1:]
+    for branch in range(split.branches):
+        low, high = edges[branch], edges[branch + 1]
+        weight, cost = open_node(table, ahead[0][low:high], judge, search)
+        if weight and rank_columns(
+            table, ahead, low, high, judge, search, weight, cost, 0.0, best, merits
+        ):
+            merit += _TRUST_AHEAD * merits[0]
+    return merit
+
+
+@inlined
+def _errors(counts: np.ndarray, scale: np.ndarray) -> float:
+    total = most = 0.0
+    for k in range(len(counts)):
+        total += counts[k] * scale[k]
+        most = max(most, counts[k] * scale[k])
+    return total - most
+
+
+@entry
+def split_pending(
+    table: Table,
+    judge: Judge,
+    search: Search,
+    limits: Limits,
+    shape: Shape,
+    room: Room,
+    budget: int,
+) -> None:
+    """Split pending nodes, until `budget` cells are searched or `shape` is full."""
+    sizes, order = room.sizes, table.order
+    cells = 0
+    while sizes[0] and cells < budget and judge.fault[0] == 0:
+        levels = len(search.level_ends)
+        if sizes[1] + levels > len(shape.nodes) or sizes[2] + levels > len(shape.routes):
+            return
+        sizes[0] -= 1
+        top = room.pending[sizes[0]]
+        node, start, stop, depth = shape.nodes[top[0]], top[1], top[2], top[3]
+        if depth >= limits.max_depth:
+            continue
+        weight, cost = open_node(table, order[0][start:stop], judge, search)
+        if weight == 0 or weight < limits.min_split:
+            continue
+        if _errors(search.total[0], judge.scale) < limits.min_errors:
+            continue
+        wanted = limits.candidates if depth + 1 < limits.max_depth else 1
+        columns, merits = room.columns[:wanted], room.merits[:wanted]
+        found = rank_columns(
+            table, order, start, stop, judge, search, weight, cost, -np.inf, columns, merits
+        )
+        cells += (stop - start) * len(order) * max(found, 1)
+        if found == 0:
+            continue
+        tie = tolerance(weight, cost)
+        chosen, best = 0, -np.inf
+        for i in range(found if found > 1 else 0):
+            merit = _merit_ahead(table, columns[i], start, stop, judge, search, room)
+            if merit > best + tie:
+                chosen, best = i, merit
+        column = columns[chosen]
+        values, rows = table.values[column], order[column][start:stop]
+        if found > 1:
+            open_node(table, rows, judge, search)
+        floor = merits[chosen] - 4 * tie
+        split = split_column(table, column, rows, judge, search, weight, cost, floor)
+        if split.gain == -np.inf:
+            continue
+        record(node, column, values, rows, split, search, shape.routes, sizes)
+        node.child = sizes[1]
+        sizes[1] += split.branches
+        if depth + 1 < limits.max_depth:
+            mark_branches(values, rows, split, search, room.branch_of)
+            partition(
+                order,
+                start,
+                stop,
+                order,
+                start,
+                room.branch_of,
+                split.branches,
+                room.edges,
+                room.spare,
+            )
+            push_children(node, depth, room)

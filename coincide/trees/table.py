@@ -1,0 +1,115 @@
+"""Training rows as the grower holds them, with the room that a search works in."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coincide.runtime.workers import Workers
+
+
+class Table(NamedTuple):
+    """Rows with a positive weight. A node is one slice of `order`, the same for every column."""
+
+    values: np.ndarray  # columns × rows: numbers or level codes, NaN where missing
+    order: np.ndarray  # columns × rows: the rows by rising value, missing last
+    unordered: np.ndarray  # whether each column is split into sets of levels
+    distinct: np.ndarray  # how many values each column has, missing included
+    labels: np.ndarray
+    weights: np.ndarray
+    weighted: bool  # false if every weight is 1
+
+
+class Search(NamedTuple):
+    """Limits on a split, and room for finding one. The last search leaves its answer here."""
+
+    multiway: bool
+    corrected: bool  # whether a column pays for the number of splits that it offers
+    min_leaf: float
+    exhaustive_levels: int  # every subset is tried of this many levels or fewer
+    stride: int  # log2 of the rows between checkpoints
+    total: np.ndarray  # 1 × classes, of the node
+    children: np.ndarray  # branches × classes, of the split found
+    trial: np.ndarray  # 2 × classes, of the split being tried
+    checkpoints: np.ndarray  # running class counts along a column
+    segments: np.ndarray  # stretches of a column that are still to search
+    level_counts: np.ndarray  # levels × classes
+    level_ends: np.ndarray  # where each level's rows end
+    level_branches: np.ndarray  # the branch of each level in the split found
+    level_order: np.ndarray
+    level_keys: np.ndarray
+
+
+def sorted_table(
+    values: np.ndarray,
+    unordered: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    workers: Workers,
+) -> Table:
+    """Sort each column once; splits keep the order from then on."""
+    order = np.empty(values.shape, np.uint32)
+
+    def sort(column: int) -> int:
+        return _sort_column(values[column], order[column])
+
+    pool = workers if values.shape[1] > 20_000 else Workers(1, False)
+    distinct = list(pool.map(sort, range(len(values)), "Sorting columns"))
+    return Table(
+        values,
+        order,
+        unordered,
+        np.array(distinct, np.int64),
+        labels.astype(np.uint16),
+        weights,
+        bool((weights != 1).any()),
+    )
+
+
+def _sort_column(values: np.ndarray, order: np.ndarray) -> int:
+    missing = np.isnan(values)
+    present = len(values) - np.count_nonzero(missing)
+    if present == len(values):
+        rows = np.argsort(values)
+    else:  # NaN would take numpy off its vectorised sort
+        rows = np.flatnonzero(~missing)
+        rows = rows[np.argsort(values[rows])]
+        order[present:] = np.flatnonzero(missing)
+    order[:present] = rows
+    rising = values[rows]
+    return int(np.count_nonzero(rising[1:] != rising[:-1]) + (present > 0) + (present < len(order)))
+
+
+def reweighted(table: Table, weights: np.ndarray) -> Table:
+    """The same table with other weights, without the rows whose weight is 0."""
+    kept = weights > 0
+    order = table.order[kept[table.order]].reshape(len(table.order), np.count_nonzero(kept))
+    return table._replace(order=order, weights=weights, weighted=bool((weights[kept] != 1).any()))
+
+
+def most_levels(table: Table) -> int:
+    """The most branches that any split can have."""
+    return int(table.distinct[table.unordered].max(initial=2))
+
+
+def new_search(
+    table: Table, classes: int, *, multiway: bool, corrected: bool, min_leaf: float
+) -> Search:
+    levels = most_levels(table)
+    stride = max(3, (classes - 1).bit_length())
+    return Search(
+        multiway=multiway,
+        corrected=corrected,
+        min_leaf=float(min_leaf),
+        exhaustive_levels=4 if corrected else 12,
+        stride=stride,
+        total=np.empty((1, classes)),
+        children=np.empty((levels, classes)),
+        trial=np.empty((2, classes)),
+        checkpoints=np.empty(((table.order.shape[1] >> stride) + 2, classes)),
+        segments=np.empty((256, 4)),
+        level_counts=np.empty((levels, classes)),
+        level_ends=np.empty(levels, np.int64),
+        level_branches=np.empty(levels, np.int64),
+        level_order=np.empty(levels, np.int64),
+        level_keys=np.empty(levels),
+    )
