@@ -1,0 +1,67 @@
+"""Writing files: whole or not at all, and with users' text kept as text."""
+
+import os
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from coincide.errors import CoincideError
+
+_FORMULA_START = r"^([=+\-@\t\r])"
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Give a file to write, which takes the place of `path` only once it is complete."""
+    target = Path(path).expanduser().resolve()
+    draft = target.parent / f".{secrets.token_hex(8)}.part"
+    if target.exists() and not target.is_file():
+        raise CoincideError(f"Cannot write {str(path)!r}: it is not a regular file.")
+    try:
+        try:
+            yield draft
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise CoincideError(f"Cannot write {str(path)!r}: {error.strerror or error}.") from error
+
+
+def write_text(path: str | os.PathLike[str], text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def csv_text(columns: Mapping[str, Any], separator: str = ",") -> str:
+    """Return CSV in which text that a spreadsheet would run as a formula starts with a quote."""
+    import polars as pl
+
+    def defused(text: pl.Series) -> pl.Series:
+        is_number = text.str.contains(r"^[+-]?\d+(\.\d*)?$")
+        return text.zip_with(is_number.fill_null(True), text.str.replace(_FORMULA_START, "'$1"))
+
+    frame = pl.DataFrame(dict(columns), strict=False)
+    names = defused(pl.Series(frame.columns))
+    safe = {}
+    for name, series in zip(names, frame, strict=True):
+        textual = series.dtype in (pl.String, pl.Categorical, pl.Enum)
+        safe[name] = defused(series.cast(pl.String)) if textual else series
+    return pl.DataFrame(safe).write_csv(separator=separator)
+
+
+def write_table(path: str | os.PathLike[str], columns: Mapping[str, Any]) -> None:
+    """Write Parquet, TSV or CSV, by the file's suffix."""
+    import polars as pl
+
+    suffix = Path(path).suffix.lower()
+    if suffix in (".parquet", ".pq"):
+        with replacing(path) as draft:
+            pl.DataFrame(dict(columns), strict=False).write_parquet(draft)
+    else:
+        write_text(path, csv_text(columns, "\t" if suffix == ".tsv" else ","))
