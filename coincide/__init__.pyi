@@ -2,6 +2,10 @@ from .analyses.known_overlap import overlap as overlap
 from .analyses.minimum_error import bayes_error as bayes_error
 from .analyses.pair_counts import coincidences as coincidences
 from .analyses.plugin_list import plugins as plugins
+from .analyses.tree_files import load_tree as load_tree
+from .analyses.tree_fitting import tree as tree
+from .analyses.tree_result import Tree as Tree
+from .classifier import TreeClassifier as TreeClassifier
 from .data.column import Column as Column
 from .data.files import read as read
 from .detectors.custom import detector as detector

@@ -11,6 +11,8 @@ from coincide.errors import CoincideError
 COMMANDS = {
     "bayes-error": ("error:bayes_error", "The lowest error that any classifier can reach."),
     "coincidences": ("counts:coincidences", "Count the pairs of rows that coincide."),
+    "tree": ("trees:tree", "Fit a decision tree that is small enough to read."),
+    "predict": ("trees:predict", "Apply a saved tree to a file."),
     "plugins": ("counts:plugins", "List detectors, kernels, estimators and criteria."),
 }
 

@@ -1,0 +1,91 @@
+"""The subcommands that fit a tree and apply a saved one."""
+
+import json
+from typing import Any
+
+import click
+
+from coincide.analyses import tree_fitting
+from coincide.analyses.result import json_ready
+from coincide.analyses.tree_files import load_tree
+from coincide.cli.verbs import call, json_option, show, verb_options
+from coincide.data.files import read
+from coincide.data.writing import csv_text, replacing, write_table
+from coincide.errors import CoincideError, listing, suggest
+
+
+@click.command()
+@verb_options(tree_fitting.tree)
+@click.option("--criterion", metavar="NAME", help='Such as gini or "renyi(order=2)".')
+@click.option("--splits", type=click.Choice(["binary", "multiway"]), help="Of a category.")
+@click.option("--selection", type=click.Choice(["unbiased", "greedy"]), help="Of a split's column.")
+@click.option("--prune/--no-prune", default=True, help="By cross-validation.  [default: prune]")
+@click.option("--max-depth", type=int, help="The most splits above a leaf.")
+@click.option("--min-samples-split", type=int, help="The fewest rows in a node that is split.")
+@click.option("--min-samples-leaf", type=int, help="The fewest rows in a leaf.")
+@click.option("--max-leaf-nodes", type=int, help="The most leaves.")
+@click.option("--save", metavar="FILE", help="Write the tree as JSON, for `coincide predict`.")
+@click.option("--plot", metavar="FILE", help="Draw the tree in a .png, .svg or .pdf file.")
+@click.option("--rules", is_flag=True, help="Print every rule, and nothing else.")
+@click.option("--sql", is_flag=True, help="Print a CASE expression, and nothing else.")
+def tree(
+    as_json: bool, save: str | None, plot: str | None, rules: bool, sql: bool, **arguments: Any
+) -> None:
+    """Fit a decision tree that is small enough to read."""
+    if as_json + rules + sql > 1:
+        raise CoincideError("Choose one of --json, --rules and --sql.")
+    if arguments["by"] and (save or plot or rules or sql):
+        raise CoincideError(
+            "--by gives several trees, but --save, --plot, --rules and --sql need one."
+        )
+    if plot and not plot.lower().endswith((".png", ".svg", ".pdf")):
+        raise CoincideError(f"--plot needs a file that ends in .png, .svg or .pdf, not {plot!r}.")
+    result = call(tree_fitting.tree, arguments)
+    if save:
+        result.save(save)
+    if plot:
+        with replacing(plot) as draft:
+            result.plot().figure.savefig(draft, format=plot[-3:].lower(), dpi=150)
+    if rules or sql:
+        click.echo(result.to_sql() if sql else str(result.rules()))
+    else:
+        show(result, as_json)
+
+
+@click.command()
+@click.argument("saved", metavar="TREE")
+@click.argument("data", metavar="FILE")
+@click.option(
+    "--output", "-o", metavar="FILE", help="Write CSV, TSV or Parquet, and print nothing."
+)
+@click.option("--proba", is_flag=True, help="Add each class's probability.")
+@click.option("--keep", metavar="COLUMN", multiple=True, help="Copy a column, such as an id.")
+@json_option
+def predict(
+    saved: str, data: str, output: str | None, proba: bool, keep: tuple[str, ...], as_json: bool
+) -> None:
+    """Apply a saved tree to a file, and print a prediction for each row as CSV."""
+    if output and as_json:
+        raise CoincideError("Choose one of --json and --output.")
+    model = load_tree(saved)
+    table = read(data) if keep else data
+    predictions = model.predict(table).tolist()
+    columns = {"prediction": [str(p) if isinstance(p, tuple) else p for p in predictions]}
+    if proba:
+        names = (f"p_{name}" for name in model.classes)
+        columns |= dict(zip(names, model.predict_proba(table).T.tolist(), strict=True))
+    if clashes := columns.keys() & keep:
+        raise CoincideError(f"--keep cannot copy {listing(clashes)}: the output has that name.")
+    columns = {name: _column(table, name) for name in keep} | columns
+    if output:
+        write_table(output, columns)
+    elif as_json:
+        click.echo(json.dumps(json_ready({name: list(values) for name, values in columns.items()})))
+    else:
+        click.echo(csv_text(columns), nl=False)
+
+
+def _column(frame: Any, name: str) -> Any:
+    if name not in frame.columns:
+        raise CoincideError(f"There is no column {name!r}. {suggest(name, frame.columns)}")
+    return frame[name]

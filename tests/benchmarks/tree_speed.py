@@ -1,0 +1,103 @@
+"""Time trees against scikit-learn's, through the public calls on a pandas frame.
+
+python tests/benchmarks/tree_speed.py [--classes 2 5] [--criteria gini shannon] [--threads N]
+"""
+
+import argparse
+import time
+from functools import partial
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import sklearn
+from sklearn.datasets import make_classification
+from sklearn.tree import DecisionTreeClassifier
+
+import coincide
+
+
+def own_gini(counts):
+    shares = counts / counts.sum()
+    return 1 - (shares**2).sum()
+
+
+def own_shannon(counts):
+    shares = counts[counts > 0] / counts.sum()
+    return -(shares * np.log2(shares)).sum()
+
+
+CRITERIA = {"gini": ("gini", own_gini), "shannon": ("entropy", own_shannon)}
+
+
+def timed(call, repeats=3):
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        outcome = call()
+        times.append(time.perf_counter() - start)
+    return min(times), outcome
+
+
+def tables(rows, classes):
+    points, labels = make_classification(
+        rows + 50_000, 20, n_informative=10, n_classes=classes, random_state=0
+    )
+    frame = pd.DataFrame(points).add_prefix("x").assign(y=labels)
+    return frame[:rows].copy(), frame[rows:].copy()
+
+
+def fit_peer(train, **options):
+    model = DecisionTreeClassifier(random_state=0, **options)
+    return model.fit(train.drop(columns="y"), train["y"])
+
+
+def accuracy(model, test):
+    return np.mean(model.predict(test.drop(columns="y")) == test["y"])
+
+
+def compare(train, test, name, depth, threads):
+    peer_name, own = CRITERIA[name]
+    options = {"selection": "greedy", "prune": False, "max_depth": depth, "threads": threads}
+    fit = partial(coincide.tree, "y ~ .", train, **options)
+    repeats = 1 if len(train) > 10_000 else 20
+    theirs, peer = timed(partial(fit_peer, train, criterion=peer_name, max_depth=depth), repeats)
+    ours, tree = timed(partial(fit, criterion=name), repeats + 2)
+    written, _ = timed(partial(fit, criterion=own), repeats + 2)
+    print(
+        f"  {name:8} depth {depth or 'full':>4}: {ours:7.4f} s against {theirs:7.4f} s, "
+        f"{theirs / ours:4.1f} times faster; accuracy {accuracy(tree, test):.3f} against "
+        f"{accuracy(peer, test):.3f}; a Python criterion costs {written / ours:.2f} times",
+        flush=True,
+    )
+    return tree, peer
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, nargs="+", default=[1_000, 200_000])
+    parser.add_argument("--classes", type=int, nargs="+", default=[2, 5])
+    parser.add_argument("--criteria", nargs="+", choices=CRITERIA, default=list(CRITERIA))
+    parser.add_argument("--threads", type=int)
+    given = parser.parse_args()
+    print(f"scikit-learn {sklearn.__version__}")
+    for rows, classes in product(given.rows, given.classes):
+        print(f"{rows:,} × 20, {classes} classes")
+        train, test = tables(rows, classes)
+        many = pd.concat([test.drop(columns="y")] * 20, ignore_index=True)
+        for name, depth in product(given.criteria, (10, None)):
+            tree, peer = compare(train, test, name, depth, given.threads)
+        ours, _ = timed(partial(tree.predict, many, threads=given.threads))
+        theirs, _ = timed(partial(peer.predict, many))
+        print(f"  predicting {len(many):,} rows: {ours:.3f} s against {theirs:.3f} s")
+        default = partial(coincide.tree, "y ~ .", train, threads=given.threads)
+        seconds, tree = timed(default, 1 if rows > 10_000 else 3)
+        print(
+            f"  default fit: {seconds:.3f} s, {tree.n_leaves:,} leaves, "
+            f"accuracy {accuracy(tree, test):.3f}",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
