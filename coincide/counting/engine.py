@@ -104,12 +104,7 @@ def _each_row(
     counts = np.zeros((len(rows), *shape.shape[1:]))
     for _, (at, table) in _blocks(features, rows, False, workers):
         counts[at] = table if reduce is None else reduce(table, rows.labels[at])
-    if merged is None:
-        return counts
-    codes, occurring = merged
-    place = np.zeros(occurring.max(initial=0) + 1, np.int64)
-    place[occurring] = np.arange(len(occurring))
-    return counts[place[codes]]
+    return counts if merged is None else counts[merged.places()]
 
 
 def _blocks(

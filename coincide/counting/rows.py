@@ -5,11 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coincide.data.codes import equal_codes, joint_codes
+from coincide.data.column import Column, booleans
+from coincide.data.distinct import (
+    PROBE_ROWS,
+    Distinct,
+    distinct_rows,
+    pays_to_collapse,
+    probe_rows,
+    sum_by,
+)
 from coincide.formula.feature import Feature
-
-_PROBE_ROWS = 4096
-_WORTH_COLLAPSING = 0.25  # equal rows per row
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +45,7 @@ class Rows:
         return np.arange(len(self)) if self.positions is None else self.positions
 
     def class_sizes(self) -> np.ndarray:
-        return sum_by(self.labels, self.weights, self.classes)
+        return sum_by(self.labels, self.weights, self.classes).astype(np.float64)
 
     def take(self, rows: np.ndarray) -> "Rows":
         return Rows(
@@ -53,49 +58,18 @@ class Rows:
         )
 
 
-def sum_by(codes: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
-    """Sum the weights of each code. `bincount` would first copy both arrays to its own types."""
-    totals = np.zeros(size, weights.dtype)
-    np.add.at(totals, codes, weights)
-    return totals.astype(np.float64)
-
-
 def collapse(
     features: Sequence[Feature], rows: Rows
-) -> tuple[list[Feature], Rows, tuple[np.ndarray, np.ndarray] | None]:
-    """Merge equal rows of one class, ignoring dependence.
-
-    Also returns each row's code and each distinct row's code, or None if nothing was merged.
-    """
-    if not _repeats(features, rows):
-        return list(features), rows, None
-    codes, size = _row_codes(features, rows)
-    totals = sum_by(codes, rows.weights, size)
-    example = np.full(size, -1)
-    # The commonest rows all occur early, which saves a pass over a long table.
-    head = min(len(rows), 20 * size)
-    example[codes[:head]] = np.arange(head)
-    if (example[totals > 0] < 0).any() or not rows.weights.all():
-        example[codes] = np.arange(len(rows))
-    occurring = np.flatnonzero(example >= 0)
-    kept = example[occurring]
-    distinct = Rows(rows.labels[kept], rows.classes, totals[occurring])
-    return [feature.take(kept) for feature in features], distinct, (codes, occurring)
-
-
-def _row_codes(features: Sequence[Feature], rows: Rows) -> tuple[np.ndarray, int]:
-    parts = [(rows.labels, rows.classes)]
+) -> tuple[list[Feature], Rows, Distinct | None]:
+    """Merge equal rows of one class, ignoring dependence, unless too few are equal to pay."""
+    columns = [Column("class", "category", rows.labels, np.arange(rows.classes))]
     if not rows.weights.all():
-        parts.append((rows.weights > 0, 2))
-    columns = (equal_codes(column) for feature in features for column in feature.columns)
-    return joint_codes((part for some in (parts, columns) for part in some), len(rows))
-
-
-def _repeats(features: Sequence[Feature], rows: Rows) -> bool:
-    """Judge from a sample whether collapsing would pay. The counts are the same either way."""
-    if len(rows) <= 2 * _PROBE_ROWS:
-        return True
-    probe = np.unique(np.random.default_rng(0).integers(len(rows), size=_PROBE_ROWS))
-    sampled = Rows(rows.labels[probe], rows.classes, rows.weights[probe])
-    sizes = np.bincount(_row_codes([feature.take(probe) for feature in features], sampled)[0])
-    return bool((sizes * (sizes - 1)).sum() / len(probe) ** 2 * len(rows) > _WORTH_COLLAPSING)
+        columns.append(booleans("counted", rows.weights > 0))
+    columns += [column for feature in features for column in feature.columns]
+    if len(rows) > 2 * PROBE_ROWS:
+        probe = probe_rows(len(rows))
+        if not pays_to_collapse([column.take(probe) for column in columns], len(rows)):
+            return list(features), rows, None
+    found = distinct_rows(columns, rows.weights)
+    merged = Rows(rows.labels[found.rows], rows.classes, found.weights)
+    return [feature.take(found.rows) for feature in features], merged, found

@@ -71,9 +71,13 @@ def as_column(name: str, values: Any) -> Column:
 
 def open_source(data: Any) -> Source:
     if isinstance(data, str | os.PathLike):
-        from coincide.data.files import scan
+        from coincide.data.files import open_files
 
-        return _lazy_source(scan(data), repr(os.fspath(data)))
+        data = open_files(data)
+    if _is(data, "coincide.data.files", "Files"):
+        import polars as pl
+
+        return _lazy_source(pl.concat(data.scan(data.names).parts), data.title)
     if _is(data, "polars", "LazyFrame"):
         return _lazy_source(data, "the LazyFrame")
     if _is(data, "polars", "DataFrame"):
