@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -11,6 +11,7 @@ from coincide.estimators.auto.scores import modelled, modelled_shares, to_shares
 
 MOST_SCORE = 12.0
 DOUBT = 20.0  # nats per unit of noise, so that noise is assumed only where the labels show it
+LARGE, MINOR = 40_000, 0.3
 MOST_VALUES = 40_000
 
 
@@ -34,6 +35,18 @@ def _bounded(scores: np.ndarray) -> np.ndarray:
 
 def fit_blend(scores: np.ndarray, labels: np.ndarray, base: np.ndarray) -> Blend:
     """`scores` has one layer per view, each measured from the scores `base` of the class sizes."""
+    blend = _fit(scores, labels, base)
+    if len(labels) < LARGE:
+        return blend
+    # On a large table a minor view adds little, and each view must score every row.
+    say = blend.weights * _bounded(scores).std((1, 2))
+    major = say >= MINOR * say.max(initial=0)
+    blend, weights = _fit(scores[major], labels, base), np.zeros(len(scores))
+    weights[major] = blend.weights
+    return replace(blend, weights=weights)
+
+
+def _fit(scores: np.ndarray, labels: np.ndarray, base: np.ndarray) -> Blend:
     stride = -(-len(labels) // max(MOST_VALUES // scores.shape[2], 8000))
     scores, labels = scores[:, ::stride], labels[::stride]
     views, size, outputs = scores.shape

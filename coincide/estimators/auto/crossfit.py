@@ -16,6 +16,7 @@ from coincide.estimators.auto.scores import surprise, to_shares
 from coincide.runtime.workers import Workers
 
 WORTHWHILE = 3e-4  # nats per row; a smaller gain does not keep a view going
+CATCHING_UP = 0.08  # nor does closing less than this share of the gap to the best view so far
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,13 @@ class Stage:
 
 @dataclass(frozen=True)
 class Fold:
-    """What a view may see: labelled training rows, unlabelled held-out rows, earlier views."""
+    """What a view may see: labelled training rows, unlabelled held-out rows, earlier views.
+
+    Attributes:
+        base: The scores of the class sizes.
+        blocks: Training rows with the same value are dependent; None if all are independent.
+        resolution: How finely each column is cut into the cells on which rows agree, or 0.
+    """
 
     train: Inputs
     labels: np.ndarray
@@ -42,6 +49,7 @@ class Fold:
     base: np.ndarray
     held_out: Inputs
     seed: tuple[int, ...]
+    blocks: np.ndarray | None
     resolution: np.ndarray
     fitted: dict[str, Stage] = field(default_factory=dict)
 
@@ -57,9 +65,16 @@ class View:
 
 
 def crossfit(
-    view: View, folds: Sequence[Fold], answers: Sequence[np.ndarray], workers: Workers
+    view: View,
+    folds: Sequence[Fold],
+    answers: Sequence[np.ndarray],
+    leader: np.ndarray,
+    workers: Workers,
 ) -> list[Stage]:
-    """Return each fold's chosen stage. `answers` are the labels of the held-out rows."""
+    """Return each fold's chosen stage. `answers` are the labels of the held-out rows.
+
+    `leader` holds, for each fold, the best view's loss on the other folds, and is updated.
+    """
     paths = [view.stages(fold) for fold in folds]
     latest: list[Stage] = []
     losses = np.zeros(len(folds))
@@ -72,7 +87,7 @@ def crossfit(
 
     chosen: dict[int, Stage] = {}
     best, waited = np.full(len(folds), np.inf), np.zeros(len(folds), int)
-    margin = WORTHWHILE * sum(map(len, answers))
+    least = WORTHWHILE * sum(map(len, answers))
     while (waited < view.patience).any():
         stages = list(workers.map(advance, range(len(folds))))
         if not any(stages):
@@ -80,7 +95,9 @@ def crossfit(
         latest = [stage or latest[index] for index, stage in enumerate(stages)]
         elsewhere = losses.sum() - losses
         for index in np.flatnonzero(waited < view.patience):
+            margin = max(least, CATCHING_UP * (elsewhere[index] - leader[index]))
             waited[index] = 0 if elsewhere[index] < best[index] - margin else waited[index] + 1
             if elsewhere[index] < best[index]:
                 best[index], chosen[index] = elsewhere[index], latest[index]
+    np.minimum(leader, best, out=leader)
     return [chosen[index] for index in range(len(folds))]

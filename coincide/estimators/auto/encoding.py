@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri
@@ -35,6 +36,11 @@ class Inputs:
 
     def __len__(self) -> int:
         return len(self.ranks)
+
+    @cached_property
+    def spread(self) -> np.ndarray:
+        """Each coordinate's standard deviation, from the first rows."""
+        return self.coordinates[:4000].std(0)
 
     def take(self, rows: np.ndarray | slice) -> Inputs:
         codes = np.ascontiguousarray(self.codes[:, rows])

@@ -62,7 +62,7 @@ def _search_rows(fold: Fold) -> tuple[np.ndarray, np.ndarray]:
 
 def axes_metric(fold: Fold, weight: np.ndarray) -> np.ndarray:
     weight = weight[fold.train.owner]
-    ranked = np.argsort(-weight * fold.train.coordinates.std(0), kind="stable")
+    ranked = np.argsort(-weight * fold.train.spread, kind="stable")
     kept = ranked[weight[ranked] >= 0.15 * weight.max()][: 4 * MOST_DIRECTIONS]
     metric = np.zeros((len(weight), len(kept)), F)
     metric[kept, np.arange(len(kept))] = weight[kept]

@@ -8,29 +8,36 @@ from functools import partial
 
 import numpy as np
 
-from coincide.estimators.auto import cells, kernel, logistic, network, repeats, trees
+from coincide.estimators.auto import polynomials, trees
 from coincide.estimators.auto.blend import Blend, fit_blend
+from coincide.estimators.auto.cell_search import Grid, search
+from coincide.estimators.auto.cells import Correction, corrected, fit_correction, in_cells
 from coincide.estimators.auto.crossfit import Fold, Stage, View, crossfit
 from coincide.estimators.auto.encoding import Categories, Encoding, Inputs
-from coincide.estimators.auto.scores import modelled, modelled_shares, to_scores
+from coincide.estimators.auto.kernel import soft_coincidence
+from coincide.estimators.auto.neighbours import among_neighbours
+from coincide.estimators.auto.network import network
+from coincide.estimators.auto.scores import modelled, to_scores, to_shares
 from coincide.estimators.auto.table import Table
 from coincide.estimators.auto.votes import Counter, Votes, count_levels
 from coincide.runtime.blas import one_blas_thread
 from coincide.runtime.workers import Workers, spans
 
-LINEAR = View("linear", logistic.linear, patience=2)
+ADDITIVE = View("additive", polynomials.additive, patience=2)
 # In order: each view may start from those before it.
 ALL_VIEWS = (
-    LINEAR,
+    View("linear", polynomials.linear, patience=2),
+    ADDITIVE,
+    View("cells", in_cells),
     View("trees", trees.bushy, patience=2),
+    View("quadratic", polynomials.quadratic, patience=2),
     View("pruned trees", trees.focused, patience=2),
-    View("cells", repeats.in_cells, patience=10),
-    View("quadratic", logistic.quadratic, patience=2),
-    View("network", network.network, patience=3),
-    View("kernel", kernel.soft_coincidence),
-    View("neighbours", repeats.among_neighbours, patience=6),
+    View("network", network, patience=3),
+    View("kernel", soft_coincidence),
+    View("neighbours", among_neighbours, patience=6),
 )
-QUICK_VIEWS = ALL_VIEWS[:5]
+QUICK_VIEWS = ALL_VIEWS[:6]
+CONVINCING = 14.0  # nats: more than the best of a few thousand sets of columns saves in noise
 BLOCK_VALUES = 2_000_000
 
 
@@ -59,7 +66,7 @@ class Splits:
 
 @dataclass(frozen=True)
 class Classifier:
-    """One fold's fitted views and their blend."""
+    """One fold's fitted views, their blend, and its correction inside cells."""
 
     encoding: Encoding
     votes: Votes
@@ -67,6 +74,7 @@ class Classifier:
     base: np.ndarray
     views: dict[str, Stage]
     blend: Blend
+    correction: Correction | None
 
     def shares(self, table: Table) -> np.ndarray:
         """Class shares for any rows, under the class sizes of the training rows."""
@@ -78,6 +86,8 @@ class Classifier:
             block = table.take(rows)
             inputs = self.encoding(block.columns, len(block)).beside(votes.take(rows))
             shares[rows] = self.blend(self.scores(inputs))
+            if self.correction:
+                shares[rows] = corrected(shares[rows], self.correction(inputs))
         return shares
 
     def scores(self, inputs: Inputs) -> np.ndarray:
@@ -122,49 +132,66 @@ def learn(
     `splits.learning_from(mask)`. The held-out rows stay the same, so results pair row by row.
     """
     workers = workers or Workers()
-    quiet = replace(workers, progress=False)
-    indices = range(len(splits.train))
-    answers = [table.labels[splits.held_out(index)] for index in indices]
+    quiet, indices = replace(workers, progress=False), range(len(splits.train))
     encoding = Encoding(table.columns)
     inputs = encoding(table.columns, len(table))
-    counters = _counters(table, encoding)
-    views = views if table.terms else ()
+    grid = Grid.of(inputs)
+    held_out, seen = np.empty((2, len(table), table.classes))
+
+    def finish(index: int) -> Classifier:
+        """Blend by the other folds' held-out scores, then correct what is left in cells."""
+        fold, own = folds[index], splits.held_out(index)
+        others = scores[:, splits.train[index]]
+        blend = fit_blend(others, fold.labels, fold.base)
+        shares, correction = blend(others), None
+        held_out[own] = blend(scores[:, own])
+        if (resolution := search(grid, fold, shares)).any():
+            found = fit_correction(fold, resolution, shares)
+            correction = found if found.evidence > CONVINCING else None
+        if correction:
+            held_out[own] = corrected(held_out[own], correction(fold.held_out))
+        fitted = Classifier(
+            encoding, votes[index], fold.resolution, fold.base, fold.fitted, blend, correction
+        )
+        following = splits.held_out((index + 1) % len(folds))
+        seen[following] = fitted.shares(table.take(following))
+        return fitted
 
     with one_blas_thread():
-        start = partial(_start_fold, table, inputs, splits, counters, seed)
-        folds, votes = map(list, zip(*quiet.map(start, indices), strict=True))
-
-        def fit(view: View) -> None:
-            for fold, stage in zip(folds, crossfit(view, folds, answers, quiet), strict=True):
-                fold.fitted[view.name] = stage
-            if view is LINEAR and table.columns:
-                search = partial(_search_cells, cells.Grid.of(inputs), splits, folds)
-                folds[:] = quiet.map(search, indices)
-
-        with workers.bar("Learning", len(views)) as advance:
-            for view in views:
-                fit(view)
-                advance()
-
-        scores = np.empty((len(views), len(table), len(folds[0].base)), np.float32)
-        for index, fold in enumerate(folds):
-            for layer, stage in zip(scores, fold.fitted.values(), strict=True):
-                layer[splits.held_out(index)] = stage.held_out - fold.base
-
-        held_out, seen = np.empty((2, len(table), table.classes))
-
-        def finish(index: int) -> Classifier:
-            fold, train, own = folds[index], splits.train[index], splits.held_out(index)
-            blend = fit_blend(scores[:, train], fold.labels, fold.base)
-            resolution = fold.resolution[: len(table.columns)]
-            fitted = Classifier(encoding, votes[index], resolution, fold.base, fold.fitted, blend)
-            following = splits.held_out((index + 1) % len(folds))
-            held_out[own] = blend(scores[:, own])
-            seen[following] = fitted.shares(table.take(following))
-            return fitted
-
+        start = partial(_start_fold, table, inputs, splits, _counters(table, encoding), seed)
+        folds, votes = zip(*quiet.map(start, indices), strict=True)
+        scores = _fit_views(views if table.terms else (), folds, table, splits, grid, workers)
         classifiers = tuple(quiet.map(finish, indices))
     return Model(table, splits, inputs, classifiers, held_out, seen, scores)
+
+
+def _fit_views(
+    views: Sequence[View],
+    folds: Sequence[Fold],
+    table: Table,
+    splits: Splits,
+    grid: Grid,
+    workers: Workers,
+) -> np.ndarray:
+    """Add each view to the folds, and return view × row × score: the held-out scores."""
+    quiet = replace(workers, progress=False)
+    held_out = [splits.held_out(index) for index in range(len(folds))]
+    answers, leader = [table.labels[rows] for rows in held_out], np.full(len(folds), np.inf)
+    scores = np.empty((len(views), len(table), len(folds[0].base)), np.float32)
+
+    def find_cells(fold: Fold) -> None:
+        shares = to_shares(fold.fitted[ADDITIVE.name].predict(fold.train))
+        fold.resolution[:] = search(grid, fold, shares)
+
+    with workers.bar("Learning", len(views)) as advance:
+        for view, layer in zip(views, scores, strict=True):
+            stages = crossfit(view, folds, answers, leader, quiet)
+            for fold, stage, rows in zip(folds, stages, held_out, strict=True):
+                fold.fitted[view.name], layer[rows] = stage, stage.held_out - fold.base
+            if view is ADDITIVE:
+                list(quiet.map(find_cells, folds))
+            advance()
+    return scores
 
 
 def _counters(table: Table, encoding: Encoding) -> list[Counter]:
@@ -196,14 +223,7 @@ def _start_fold(
         base=to_scores(known.class_shares()).astype(np.float32),
         held_out=inputs.take(held_out).beside(votes(table.take(held_out))),
         seed=(seed, index),
+        blocks=splits.fold[train] if splits.dependent else None,
         resolution=np.zeros(len(encoded.ordered), np.int64),
     )
     return fold, votes
-
-
-def _search_cells(grid: cells.Grid, splits: Splits, folds: list[Fold], index: int) -> Fold:
-    fold = folds[index]
-    residuals = fold.targets - modelled_shares(fold.fitted[LINEAR.name].predict(fold.train))
-    blocks = splits.fold[splits.train[index]] if splits.dependent else None
-    found = cells.search(grid, fold.train, residuals, blocks, fold.rng())
-    return replace(fold, resolution=np.r_[found, fold.resolution[len(found) :]])

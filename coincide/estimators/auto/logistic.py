@@ -1,4 +1,4 @@
-"""Penalised logistic fits on any features, and the linear and quadratic views."""
+"""Penalised logistic fits on any features."""
 
 from __future__ import annotations
 
@@ -11,45 +11,11 @@ from scipy.linalg import cho_solve
 from coincide.estimators.auto.crossfit import Fold, Stage
 from coincide.estimators.auto.encoding import Inputs
 from coincide.estimators.auto.scores import modelled_shares
-from coincide.estimators.auto.trees import relevance
 
 Features = Callable[[Inputs], np.ndarray]
-MOST_LINEAR, MOST_QUADRATIC = 600, 20
 CURVATURE_ROWS, MOST_STEPS = 2400, 8
 F = np.float32
 CONSTANT = F(30)  # so large that the penalty leaves the intercept nearly free
-
-
-def linear(fold: Fold) -> Iterator[Stage]:
-    """A weighted sum of the coordinates."""
-    x = fold.train.coordinates
-    kept = np.arange(x.shape[1])
-    if len(kept) > MOST_LINEAR:
-        pull = np.square(x.T @ (fold.targets - fold.targets.mean(0))).sum(1)
-        kept = np.argsort(-pull / (x.var(0) + 0.01), kind="stable")[:MOST_LINEAR]
-    return path(fold, partial(_selected, kept), [300, 60, 12, 2.5, 0.5, 0.05, 0.005])
-
-
-def quadratic(fold: Fold) -> Iterator[Stage]:
-    """The linear view, with squares and products of the coordinates that matter most."""
-    weight = relevance(fold)[fold.train.owner]
-    spread = fold.train.coordinates.std(0)
-    ranked = np.argsort(-weight * spread, kind="stable")[: MOST_LINEAR // 3]
-    paired = ranked[: min(MOST_QUADRATIC, int(len(fold.labels) ** 0.5))]
-    scale = (weight[paired] ** 0.25).astype(np.float32)
-    return path(fold, partial(_products, ranked, paired, scale), [300, 60, 12, 2.5, 0.5, 0.05])
-
-
-def _selected(kept: np.ndarray, inputs: Inputs) -> np.ndarray:
-    return inputs.coordinates[:, kept]
-
-
-def _products(
-    ranked: np.ndarray, paired: np.ndarray, scale: np.ndarray, inputs: Inputs
-) -> np.ndarray:
-    x = inputs.coordinates.T[paired] * scale[:, None]
-    products = [x[i] * x[i:] for i in range(len(x))]
-    return np.vstack([4 * inputs.coordinates.T[ranked], *products]).T
 
 
 def path(

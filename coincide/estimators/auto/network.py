@@ -22,7 +22,7 @@ F = np.float32
 def network(fold: Fold) -> Iterator[Stage]:
     rng = fold.rng()
     size, outputs = fold.targets.shape
-    weight = relevance(fold)[fold.train.owner] * fold.train.coordinates.std(0)
+    weight = relevance(fold)[fold.train.owner] * fold.train.spread
     kept = np.argsort(-weight, kind="stable")[:MOST_INPUTS]
     x, held_out = _with_ones(kept, fold.train), _with_ones(kept, fold.held_out)
     shapes = [(x.shape[1], FIRST), (FIRST, SECOND), (SECOND, outputs)]

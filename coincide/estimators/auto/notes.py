@@ -8,9 +8,9 @@ import numpy as np
 
 from coincide.display.summary import percent
 from coincide.errors import counted, listing
+from coincide.estimators.auto.cells import Cells
 from coincide.estimators.auto.encoding import BINS
 from coincide.estimators.auto.limit import Limit
-from coincide.estimators.auto.repeats import Cells
 from coincide.estimators.auto.screening import Screened
 from coincide.estimators.auto.study import Study
 from coincide.estimators.error.rates import error_rate

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import brentq
 
-from coincide.estimators.auto.cells import cell_keys
+from coincide.estimators.auto.cell_search import cell_keys
+from coincide.estimators.auto.cells import Cells
 from coincide.estimators.auto.learning import Model
-from coincide.estimators.auto.repeats import Cells
 
 DRAWS, RIVALS = 20_000, 6
 IDEAL = 0.85

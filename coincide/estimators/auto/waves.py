@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-MOST_COORDINATES, STARTS, CLIMBERS, STEPS = 24, 600, 48, 7
+MOST_COORDINATES, STARTS, CLIMBERS, STEPS = 64, 600, 48, 7
 F = np.float32
 
 
@@ -23,7 +23,7 @@ def wave_directions(
     x = x @ sphere
     targets = targets / np.sqrt(np.square(targets).sum(0) + F(1e-6))
     waves = rng.normal(size=(x.shape[1], STARTS))
-    waves = (waves * rng.uniform(1, 6, STARTS) / np.linalg.norm(waves, axis=0)).astype(F)
+    waves = (waves * rng.uniform(0.7, 6, STARTS) / np.linalg.norm(waves, axis=0)).astype(F)
     for step in range(STEPS):
         phase = x @ waves
         cosine, sine = np.cos(phase), np.sin(phase)
