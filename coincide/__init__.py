@@ -2,5 +2,17 @@
 
 from lazy_loader import attach_stub
 
+from coincide.accessors import Accessor, is_verb, pipeable
+from coincide.data.namespaces import add_namespace
+
 # The names are listed in __init__.pyi, and each module is imported when it is first used.
-__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)
+_load, __dir__, __all__ = attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> object:
+    found = _load(name)
+    globals()[name] = pipeable(found) if is_verb(found) else found
+    return globals()[name]
+
+
+add_namespace(__name__, Accessor)

@@ -1,3 +1,5 @@
+from .analyses.estimation import find_estimator as find_estimator
+from .analyses.estimation import run_estimator as run_estimator
 from .analyses.known_overlap import overlap as overlap
 from .analyses.minimum_error import bayes_error as bayes_error
 from .analyses.pair_counts import coincidences as coincidences
@@ -8,9 +10,14 @@ from .analyses.tree_result import Tree as Tree
 from .classifier import TreeClassifier as TreeClassifier
 from .data.column import Column as Column
 from .data.files import read as read
+from .data.units import coordinates as coordinates
+from .data.units import width_along as width_along
 from .detectors.custom import detector as detector
+from .detectors.soft import SOFT as SOFT
+from .detectors.windows import NEAR as NEAR
 from .errors import CoincideError as CoincideError
 from .estimators.sample import Sample as Sample
+from .formula.feature import Feature as Feature
 from .registry import Comparison as Comparison
 from .registry import CompiledTest as CompiledTest
 from .registry import Criterion as Criterion

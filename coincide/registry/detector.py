@@ -28,20 +28,24 @@ class CompiledTest:
 class Comparison:
     """How the rows of one term compare. A pair's degree is the product of the parts given.
 
+    Beside a `test`, a key, a box, a ball and candidates only save work: they must lose no pair.
+
     Attributes:
         key: One value per row. Rows with different keys do not coincide.
         coordinates: One point per row, compared by `shape` and `width`.
         width: One number, or one per coordinate. With u = |a - b| / width, the shapes are:
             "box", every u <= 1; "ball", Euclidean distance <= width; and, multiplied over the
             coordinates, "bell", exp(-u²/2); "peak", exp(-u); "dome", max(0, 1 - u²).
-            A box around a `test` is that test's reach.
+            A box or ball around a `test` is that test's reach.
+        sure: For a ball around a `test`: the radius inside which the test always gives 1, so
+            that only the pairs between `sure` and `width` need it.
         tolerance: Degrees of "bell" and "peak" below this may count as 0.
         test: A symmetric pair test in [0, 1]: a `CompiledTest`, or a function of two equally
             long arrays of row numbers.
         candidates: `(rows, keys)`, two equally long arrays that give each row any number of
-            keys. Every pair that passes `test` must share one.
+            keys. Every pair of two rows that passes `test` must share one.
         matrix: `test` for every pair from two arrays of row numbers, as a matrix. Give it when
-            that is quicker than pair by pair.
+            that is quicker than pair by pair. Beside candidates, it is used when they are many.
     """
 
     key: np.ndarray | None = None
@@ -52,6 +56,7 @@ class Comparison:
     test: IndexTest | CompiledTest | None = None
     candidates: tuple[np.ndarray, np.ndarray] | None = None
     matrix: IndexTest | None = None
+    sure: float | None = None
 
 
 @dataclass(frozen=True)
