@@ -18,6 +18,7 @@ BINS = 32  # a tree first searches this many bins of a column, then the ranks be
 RANKS = BINS * BINS
 MISSING = RANKS
 MOST_LEVELS = 1000  # with a coordinate of their own, over all categories
+MOST_DECORRELATED, NARROWEST = 32, 1e-3
 TAME_KURTOSIS, TAME_SKEW = 6.0, 1.0
 
 
@@ -41,6 +42,18 @@ class Inputs:
     def spread(self) -> np.ndarray:
         """Each coordinate's standard deviation, from the first rows."""
         return self.coordinates[:4000].std(0)
+
+    def decorrelation(self, kept: np.ndarray) -> np.ndarray:
+        """The matrix that takes the correlations out of these coordinates with the least turning.
+
+        Signal may lie along a narrow direction. Among very many numbers, those are mostly noise.
+        """
+        matrix = np.eye(len(kept), dtype=np.float32)
+        numbers = np.flatnonzero(self.ordered[self.owner[kept]] & (self.spread[kept] > 0.7))
+        if 2 <= len(numbers) <= MOST_DECORRELATED and len(self) > 20 * len(numbers):
+            sizes, axes = np.linalg.eigh(np.corrcoef(self.coordinates[:4000, kept[numbers]].T))
+            matrix[np.ix_(numbers, numbers)] = axes / np.sqrt(sizes + NARROWEST) @ axes.T
+        return matrix
 
     def take(self, rows: np.ndarray | slice) -> Inputs:
         codes = np.ascontiguousarray(self.codes[:, rows])

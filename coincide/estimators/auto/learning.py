@@ -45,12 +45,14 @@ BLOCK_VALUES = 2_000_000
 class Splits:
     """Each row's fold, and the rows that each fold's classifier may learn from.
 
-    With `dependent` rows (groups, or a lag), only rows of different folds are independent.
+    With `dependent` rows (groups, or a lag), only rows of different folds are independent,
+    and `cluster` rows tell as much as one independent row.
     """
 
     fold: np.ndarray
     train: tuple[np.ndarray, ...]
     dependent: bool = False
+    cluster: float = 1.0
 
     @staticmethod
     def of(fold: np.ndarray) -> Splits:
@@ -147,7 +149,7 @@ def learn(
         held_out[own] = blend(scores[:, own])
         if (resolution := search(grid, fold, shares)).any():
             found = fit_correction(fold, resolution, shares)
-            correction = found if found.evidence > CONVINCING else None
+            correction = found if found.evidence > CONVINCING * splits.cluster**2 else None
         if correction:
             held_out[own] = corrected(held_out[own], correction(fold.held_out))
         fitted = Classifier(

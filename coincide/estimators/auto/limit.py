@@ -20,7 +20,7 @@ from coincide.estimators.error.rates import (
 )
 from coincide.estimators.sample import Sample
 
-COUNTED = 0.25  # the weight of the counted error, beside the error that the shares expect
+EXPECTED = 0.75  # the weight of the error that the shares expect, beside the counted one
 SIGNAL = 2.0  # standard errors of log loss
 
 
@@ -64,10 +64,12 @@ def find_limit(study: Study, priors: np.ndarray | None = None) -> Limit:
     achieved = error_rate(sample, wrong)
     expected = float(sample.priors @ class_means(sample, local_errors))
 
-    rest = unexplained(study.model, costs, _cluster_size(study))
+    rest = unexplained(study.model, costs)
     signal = rest.cells_agree or _beats_class_sizes(study)
     baseline = float(1 - sample.priors.max())
-    estimate = COUNTED * achieved.value + (1 - COUNTED) * expected - rest.gain
+    # The expected error is the steadier, but it knows no more than the learning rows taught it.
+    trust = EXPECTED * len(study.model.table) / sample.weights.sum()
+    estimate = float(trust * expected + (1 - trust) * achieved.value - rest.gain)
     estimate = min(max(estimate, 0.0) if signal else baseline, achieved.value, baseline)
     class_errors = class_means(sample, wrong)
     return Limit(estimate, achieved, baseline, rest.gain, signal, class_errors, wrong, local_errors)
@@ -81,20 +83,8 @@ def _beats_class_sizes(study: Study) -> bool:
     by_sizes = surprise(known[model.splits.fold], sample.labels)
     saved, variance = mean_and_variance(sample, by_sizes - surprise(model.held_out, sample.labels))
     # Either test will do: a log likelihood ratio of 3, or a saving that is steady across rows.
-    ratio = saved * len(sample) / _cluster_size(study)
+    ratio = saved * len(sample) / model.splits.cluster
     return ratio > 3 or (ratio > 1 and saved > SIGNAL * math.sqrt(variance))
-
-
-def _cluster_size(study: Study) -> float:
-    """How many dependent learning rows tell as much as one independent row."""
-    sample = study.learning_rows().sample
-    if not study.model.splits.dependent:
-        return 1.0
-    alone = replace(sample, groups=None, lag=0)
-    residuals = study.model.table.indicators() - study.model.held_out
-    commonest = residuals.T[np.argsort(-sample.class_sizes, kind="stable")[:3]]
-    together, apart = (sum(mean_and_variance(s, r)[1] for r in commonest) for s in (sample, alone))
-    return max(together / max(apart, 1e-300), 1.0)
 
 
 def find_floor(sample: Sample, cells: np.ndarray, confidence: float) -> float:

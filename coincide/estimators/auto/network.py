@@ -24,7 +24,8 @@ def network(fold: Fold) -> Iterator[Stage]:
     size, outputs = fold.targets.shape
     weight = relevance(fold)[fold.train.owner] * fold.train.spread
     kept = np.argsort(-weight, kind="stable")[:MOST_INPUTS]
-    x, held_out = _with_ones(kept, fold.train), _with_ones(kept, fold.held_out)
+    turn = fold.train.decorrelation(kept)
+    x, held_out = _with_ones(kept, turn, fold.train), _with_ones(kept, turn, fold.held_out)
     shapes = [(x.shape[1], FIRST), (FIRST, SECOND), (SECOND, outputs)]
     spreads = [max(np.square(x).mean(0).sum(), 1) ** -0.5, FIRST**-0.5, 0.3 * SECOND**-0.5]
     layers = [rng.normal(0, s, shape) for shape, s in zip(shapes, spreads, strict=True)]
@@ -41,22 +42,24 @@ def network(fold: Fold) -> Iterator[Stage]:
         parts = np.split(state[4].copy(), np.cumsum([layer.size for layer in layers[:2]]))
         averaged = [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
         directions = np.zeros((len(weight), len(kept)), F)
-        directions[kept] = _directions(averaged, x[:400])
+        directions[kept] = turn @ _directions(averaged, x[:400])
         yield Stage(
-            partial(_predict, kept, averaged),
+            partial(_predict, kept, turn, averaged),
             _forward(averaged, held_out)[0],
             directions=directions,
         )
 
 
-def _with_ones(kept: np.ndarray, inputs: Inputs) -> np.ndarray:
+def _with_ones(kept: np.ndarray, turn: np.ndarray, inputs: Inputs) -> np.ndarray:
     x = np.ones((len(inputs), len(kept) + 1), F)
-    x[:, :-1] = inputs.coordinates[:, kept]
+    x[:, :-1] = inputs.coordinates[:, kept] @ turn
     return x
 
 
-def _predict(kept: np.ndarray, layers: list[np.ndarray], inputs: Inputs) -> np.ndarray:
-    return _forward(layers, _with_ones(kept, inputs))[0]
+def _predict(
+    kept: np.ndarray, turn: np.ndarray, layers: list[np.ndarray], inputs: Inputs
+) -> np.ndarray:
+    return _forward(layers, _with_ones(kept, turn, inputs))[0]
 
 
 def _forward(layers: list[np.ndarray], x: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:

@@ -48,7 +48,8 @@ def quadratic(fold: Fold) -> Iterator[Stage]:
     ranked = np.argsort(-weight * fold.train.spread, kind="stable")[: MOST_LINEAR // 3]
     paired = ranked[: min(MOST_PAIRED, int(len(fold.labels) ** 0.5))]
     scale = (weight[paired] ** 0.25).astype(np.float32)
-    return path(fold, partial(_products, ranked, paired, scale), PENALTIES[:-1])
+    turn = scale[:, None] * fold.train.decorrelation(paired)
+    return path(fold, partial(_products, ranked, paired, turn), PENALTIES[:-1])
 
 
 def _strongest(fold: Fold) -> np.ndarray | slice:
@@ -78,8 +79,8 @@ def _curves(
 
 
 def _products(
-    ranked: np.ndarray, paired: np.ndarray, scale: np.ndarray, inputs: Inputs
+    ranked: np.ndarray, paired: np.ndarray, turn: np.ndarray, inputs: Inputs
 ) -> np.ndarray:
-    x = inputs.coordinates.T[paired] * scale[:, None]
+    x = turn @ inputs.coordinates.T[paired]
     products = [x[i] * x[i:] for i in range(len(x))]
     return np.vstack([4 * inputs.coordinates.T[ranked], *products]).T

@@ -79,6 +79,7 @@ def _is_identifier(feature: Feature, sample: Sample) -> bool:
         counts = np.bincount(column.values + 1, sample.weights)
         return bool(np.count_nonzero(counts == 1) >= 0.95 * sample.weights.sum())
     written_bare = feature.term is None or feature.term.columns == (feature.name,)
+    written_bare &= feature.term is None or not feature.term.span.text.startswith("I(")
     if feature.kind != "number" or not written_bare or len(sample.features) == 1:
         return False
     head = column.values[:_PROBE]

@@ -14,6 +14,7 @@ from coincide.estimators.auto.crossfit import View
 from coincide.estimators.auto.learning import ALL_VIEWS, Model, Splits, learn
 from coincide.estimators.auto.screening import Screened, screen
 from coincide.estimators.auto.table import Column, Table
+from coincide.estimators.error.rates import mean_and_variance
 from coincide.estimators.folds import Fold
 from coincide.estimators.sample import Sample
 from coincide.formula.feature import Feature
@@ -131,7 +132,18 @@ def draw_learning_rows(
         np.flatnonzero((fold_of != index) & (fold.train[rows] > 0))
         for index, fold in enumerate(folds)
     )
-    return rows, Splits(fold_of, train, dependent=sample.groups is not None or sample.lag > 0)
+    if sample.groups is None and not sample.lag:
+        return rows, Splits(fold_of, train)
+    return rows, Splits(fold_of, train, dependent=True, cluster=_cluster_size(sample, rows))
+
+
+def _cluster_size(sample: Sample, rows: np.ndarray) -> float:
+    """By what factor dependence raises the variance of the commonest classes' shares."""
+    together = replace(_bare(sample, rows, np.ones(len(rows), np.int64)), given_priors=None)
+    apart = replace(together, groups=None, lag=0)
+    members = [together.labels == k for k in np.argsort(-sample.class_sizes, kind="stable")[:3]]
+    variances = [sum(mean_and_variance(s, m * 1.0)[1] for m in members) for s in (together, apart)]
+    return max(variances[0] / max(variances[1], 1e-300), 1.0)
 
 
 def score(model: Model, sample: Sample, table: Table, folds: Sequence[Fold]) -> Scored:
@@ -148,20 +160,20 @@ def score(model: Model, sample: Sample, table: Table, folds: Sequence[Fold]) -> 
         )
         shares = np.concatenate(list(blocks))
     weights = [fold.test[rows] for fold, rows in zip(folds, held, strict=True)]
-    return _scored(sample, np.concatenate(held), np.concatenate(weights), shares)
+    rows = np.concatenate(held)
+    return Scored(_bare(sample, rows, np.concatenate(weights)), rows, shares)
 
 
-def _scored(sample: Sample, rows: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> Scored:
-    bare = replace(sample, features=(), left=(), units=()).take(rows)
-    return Scored(replace(bare, weights=weights), rows, shares)
+def _bare(sample: Sample, rows: np.ndarray, weights: np.ndarray) -> Sample:
+    return replace(replace(sample, features=(), left=(), units=()).take(rows), weights=weights)
 
 
 def _scored_in_learning(sample: Sample, model: Model) -> Scored:
     rows = model.table.origin
-    scored = _scored(sample, rows, np.ones(len(rows), np.int64), model.held_out)
-    if len(rows) == sample.weights.sum():
-        return scored
-    return replace(scored, sample=replace(scored.sample, given_priors=sample.priors))
+    bare = _bare(sample, rows, np.ones(len(rows), np.int64))
+    if len(rows) < sample.weights.sum():  # the draw favoured rare classes
+        bare = replace(bare, given_priors=sample.priors)
+    return Scored(bare, rows, model.held_out)
 
 
 def _columns(feature: Feature) -> list[Column]:

@@ -18,7 +18,7 @@ from coincide.estimators.auto.cells import Cells
 from coincide.estimators.auto.learning import Model
 
 DRAWS, RIVALS = 20_000, 6
-IDEAL = 0.85
+IDEAL = 0.9
 CHANCE = 3.0  # standard errors
 
 
@@ -31,8 +31,9 @@ class Unexplained:
     cells_agree: bool
 
 
-def unexplained(model: Model, costs: np.ndarray, cluster: float = 1.0) -> Unexplained:
-    """`costs` weigh a row of each class, and `cluster` rows count as one independent row."""
+def unexplained(model: Model, costs: np.ndarray) -> Unexplained:
+    """`costs` weigh a row of each class."""
+    cluster = model.splits.cluster
     truth = model.table.indicators()
     misses = np.square(truth - model.held_out).sum(1)
     # A classifier sees a group's rows together, so it moves that much further towards each.
@@ -49,7 +50,7 @@ def unexplained(model: Model, costs: np.ndarray, cluster: float = 1.0) -> Unexpl
     if noise.mean() > 0.01 and room > 0 and not by_cells:
         clean_gain = _gain(clean, costs, share * misses.mean() / room)
         gain = max(gain, (1 - noise.mean()) * clean_gain)
-    return Unexplained(share, gain, by_cells > 0)
+    return Unexplained(share, float(gain), by_cells > 0)
 
 
 def _from_gap(held_out: float, seen: float) -> float:
@@ -67,7 +68,7 @@ def _from_cells(model: Model, misses: np.ndarray) -> float:
     Each fold's cells were chosen without the held-out row of the pair. A row with m partners in
     training keeps the share 1 / (strength + m + 1), so rows without any keep the most.
     """
-    labels = model.table.labels
+    labels, cluster = model.table.labels, model.splits.cluster
     known = np.c_[model.table.indicators(), misses]
     partners, paired_miss, disagreement = np.zeros((3, len(labels)))
     for index, classifier in enumerate(model.classifiers):
@@ -82,7 +83,10 @@ def _from_cells(model: Model, misses: np.ndarray) -> float:
             disagreement[own] = 1 - sums[np.arange(len(own)), labels[own]]
     paired = partners > 0
     excess = (paired_miss - disagreement)[paired]
-    if len(excess) < 20 or excess.mean() <= CHANCE * excess.std() * np.sqrt(2 / len(excess)):
+    if (
+        len(excess) < 20
+        or excess.mean() <= CHANCE * excess.std() * np.sqrt(2 / len(excess)) * cluster
+    ):
         return 0.0
 
     def surplus(strength: float) -> float:

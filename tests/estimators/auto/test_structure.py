@@ -1,0 +1,68 @@
+"""Structure that no single learner finds, each with a known minimum error."""
+
+import numpy as np
+import pytest
+from scipy.special import expit, softmax
+from scipy.stats import ortho_group
+
+import coincide
+from coincide.estimators.auto import study
+
+
+def check(columns, posterior, rng, within):
+    labels = (rng.random((len(posterior), 1)) > posterior.cumsum(1)[:, :-1]).sum(1)
+    data = {f"x{i}": column for i, column in enumerate(columns)} | {"y": labels}
+    result = coincide.bayes_error("y ~ .", data)
+    truth = 1 - posterior.max(1).mean()
+    assert result.estimate == pytest.approx(truth, abs=within)
+    assert result.interval[0] <= truth <= result.interval[1]
+    return result
+
+
+def binary(share):
+    return np.c_[1 - share, share]
+
+
+def test_stripes_along_no_axis():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1500, 6))
+    turned = x @ ortho_group.rvs(6, random_state=0)
+    check(turned.T, binary(expit(4 * np.sin(3.5 * x[:, 0]))), rng, within=0.025)
+
+
+def test_parity_among_noise():
+    rng = np.random.default_rng(1)
+    bits = rng.integers(2, size=(14, 1200))
+    check(bits, binary(0.1 + 0.8 * (bits[:4].sum(0) % 2)), rng, within=0.02)
+
+
+def test_sparse_table_of_three_classes_among_noise():
+    rng = np.random.default_rng(2)
+    codes = rng.integers(11, size=(5, 2000))
+    posterior = rng.dirichlet([0.3] * 3, (11, 11, 11))[tuple(codes[:3])]
+    result = check([*codes.astype(str), rng.normal(size=2000)], posterior, rng, within=0.04)
+    assert result.achieved > result.estimate + 0.1  # no classifier can learn it from these rows
+    assert any("more rows" in note for note in result.notes)
+
+
+def test_sparse_table_beside_an_interaction():
+    rng = np.random.default_rng(3)
+    codes, x = rng.integers(20, size=(2, 3000)), rng.normal(size=(2, 3000))
+    score = 2 * rng.normal(size=(20, 20))[tuple(codes)] + 3 * x[0] * x[1]
+    check([*codes.astype(str), *x], binary(expit(score)), rng, within=0.04)
+
+
+def test_near_repeats():
+    rng = np.random.default_rng(4)
+    cluster = rng.integers(500, size=1500)
+    x = rng.random((2, 500))[:, cluster] + rng.normal(size=(2, 1500)) * 1e-3
+    check(x, binary(rng.beta(0.4, 0.4, 500)[cluster]), rng, within=0.04)
+
+
+def test_a_large_table_learns_from_a_draw_and_scores_all(monkeypatch):
+    monkeypatch.setattr(study, "LEARNING_ROWS", 1500)
+    rng = np.random.default_rng(5)
+    x = rng.normal(size=(2, 20_000))
+    posterior = softmax(np.c_[2 + 0 * x[0], 2 * x[0], 2 * x[1] - 3], axis=1)
+    result = check(x, posterior, rng, within=0.012)
+    assert any("seeded sample" in note for note in result.notes)
