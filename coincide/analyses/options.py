@@ -9,6 +9,7 @@ import numpy as np
 
 from coincide.data.column import Column
 from coincide.errors import CoincideError, counted, listing, suggest
+from coincide.runtime.cluster import Cluster
 from coincide.runtime.workers import Workers
 
 Missing = Literal["keep", "drop", "error"]
@@ -31,6 +32,7 @@ class Options:
     threads: int | None = None
     progress: bool | None = None
     env: Mapping[str, Any] | None = None
+    cluster: Cluster | None = None
 
     def __post_init__(self) -> None:
         check_choice("missing", self.missing, ("keep", "drop", "error"))
@@ -48,7 +50,7 @@ class Options:
 
     @property
     def workers(self) -> Workers:
-        return Workers(self.threads, self.progress)
+        return Workers(self.threads, self.progress, self.cluster)
 
     @property
     def _by(self) -> Sequence[Any]:

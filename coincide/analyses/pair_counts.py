@@ -82,7 +82,7 @@ def coincidences(
     A row never coincides with itself, and dependent pairs (`groups`, `lag`) are left out.
     """
     options = Options(weights, None, groups, lag, by, missing, None, seed, threads, progress, env)
-    return analyse(formula, data, options, _count, left="optional classes")
+    return analyse(formula, data, options, _count, left="optional classes", needs="counts")
 
 
 def _count(prepared: Prepared) -> Coincidences:

@@ -1,25 +1,30 @@
 """The way from a verb's arguments to its sample, which every verb takes."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 
-from coincide.analyses.options import Options, priors_from, weights_from
+from coincide.analyses.large_tables import Large, batches_by, rows_that_fit
+from coincide.analyses.options import Options
 from coincide.analyses.result import Grouped, R
-from coincide.data.codes import as_category, joint_category
+from coincide.analyses.sampling import Left, Sampler
+from coincide.data.codes import joint_category
 from coincide.data.column import Column
-from coincide.data.source import Source, Table, as_column, open_source
-from coincide.errors import CoincideError, counted, listing
+from coincide.data.source import Source, as_column, open_source
+from coincide.data.stream import Stream
+from coincide.data.tables import Table, length, take
+from coincide.errors import CoincideError
 from coincide.estimators.sample import Sample
-from coincide.formula.feature import Feature
 from coincide.formula.parsing import Formula, parse
+from coincide.registry.manager import with_plugins
+from coincide.runtime.cluster import current_cluster
 
-MOST_CLASSES = 2_000
-
-# What a verb needs left of `~`: two or more classes; any classes or none; or terms of any kind.
-Left = Literal["classes", "optional classes", "terms"]
+# What a verb needs of the rows: only exact counts, so that equal rows may collapse as they load;
+# the rows in order, or a sample where they do not fit; or every row, however many there are.
+Needs = Literal["counts", "sample", "every row"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +34,9 @@ class Prepared:
     Attributes:
         notes: What happened to its rows on the way.
         table: Its loaded columns, before any row was dropped; see `sample.positions`.
+        origin: Where the rows of `table` stood in the input, if the verb needs every row.
         extras: The verb's own per-row options, for the rows of the sample.
-        origin: Where the rows of `table` stood in the input.
+        large: The whole table, if `table` is only a sample of it.
     """
 
     sample: Sample
@@ -40,11 +46,12 @@ class Prepared:
     table: Table
     origin: np.ndarray
     extras: Table = field(default_factory=dict)
+    large: Large | None = None
 
     def common(self, *notes: str) -> dict[str, Any]:
         """Return the fields that every result has, but for `estimator`."""
-        weights = self.sample.weights
-        rows = int(weights.sum()) if weights.dtype.kind == "i" else len(weights)
+        counts = self.sample.weights.dtype.kind == "i"
+        rows = int(self.sample.class_sizes.sum()) if counts else len(self.sample)
         return {"rows": rows, "notes": (*notes, *self.notes), "library": self.source.library}
 
 
@@ -55,6 +62,7 @@ def analyse(
     compute: Callable[[Prepared], R],
     *,
     left: Left,
+    needs: Needs = "sample",
     fractional_weights: bool = False,
     extras: Mapping[str, Any] | None = None,
 ) -> R | Grouped[R]:
@@ -63,42 +71,80 @@ def analyse(
     `extras` are further options that, as `weights` does, name a column or give a value per row.
     """
     source = open_source(data)
-    per_row = {"weights": options.weights, "groups": options.groups, **(extras or {})}
-    per_row = {option: value for option, value in per_row.items() if value is not None}
-    named = {option: str(v) for option, v in per_row.items() if isinstance(v, str | int)}
+    options = replace(options, cluster=current_cluster()) if source.remote else options
+    given = {"weights": options.weights, "groups": options.groups, **(extras or {})}
+    named = {option: str(v) for option, v in given.items() if isinstance(v, str | int)}
+    arrays = {option: v for option, v in given.items() if v is not None and option not in named}
     reserved = [*named.values(), *options.by_columns]
     parsed = parse(formula, source.names, options.env, reserved)
     if left == "classes" and not parsed.left:
         raise CoincideError(
             f'The formula needs a label left of ~, as in "label {formula.strip()}".'
         )
-    table = source.load([*parsed.columns, *reserved], options.workers)
-    size = len(next(iter(table.values())))
-    if size == 0:
-        raise CoincideError("The table has no rows.")
-    given = {o: table[named[o]] if o in named else _per_row(o, v, size) for o, v in per_row.items()}
+    per_row = named | {option: f"\0{option}" for option in arrays}
+    sampler = Sampler(parsed, options, per_row, left, fractional_weights)
+    names = source.checked([*parsed.columns, *reserved])
+    stream = source.stream(names, options.workers, with_plugins) if source.stream else None
+    needs = "every row" if arrays else needs
 
-    def run(rows: np.ndarray | None) -> R:
-        part, aside = (
-            columns if rows is None else {name: c.take(rows) for name, c in columns.items()}
-            for columns in (table, given)
-        )
-        sample, notes = _sample(parsed, part, aside, options, left, fractional_weights)
-        own = {o: c.take(sample.positions) for o, c in aside.items() if o in (extras or {})}
-        origin = np.arange(size) if rows is None else rows
-        return compute(Prepared(sample, notes, parsed, source, part, origin, own))
+    def run(table: Table, origin: np.ndarray, large: Large | None = None) -> R:
+        if large is not None and needs == "counts":
+            sample, notes = large.exact_sample()
+        else:
+            sample, notes = sampler.sample(table)
+            notes += large.notes_on(sample) if large else []
+        notes += stream.notes if stream else ()
+        own = {o: table[per_row[o]].take(sample.positions) for o in extras or () if o in per_row}
+        return compute(Prepared(sample, tuple(notes), parsed, source, table, origin, own, large))
 
-    if not options.by_columns:
-        return run(None)
-    keys = joint_category([table[name] for name in options.by_columns])
+    def run_on(part: Table | Stream) -> Iterator[tuple[Any, R]]:
+        if isinstance(part, Stream):
+            large = Large.of(part, sampler, rows_that_fit(len(names)))
+            return _by_group(large.table, options.by_columns, lambda *found: run(*found, large))
+        if not length(part):
+            raise CoincideError("The table has no rows.")
+        beside = {per_row[o]: _per_row(o, values, length(part)) for o, values in arrays.items()}
+        return _by_group(part | beside, options.by_columns, run)
+
+    parts = _load(source, stream, names, sampler, needs)
+    results = dict(found for part in parts for found in run_on(part))
+    return Grouped(options.by_columns, results) if options.by_columns else results[None]
+
+
+def _load(
+    source: Source, stream: Stream | None, names: Sequence[str], sampler: Sampler, needs: Needs
+) -> Iterator[Table | Stream]:
+    """Yield the table, or its groups a few at a time. What is too large stays a stream."""
+    options = sampler.options
+    # A user's function may look at a whole column, as a rank does, so it must see every row.
+    early = needs == "counts" and not options.lag and not sampler.formula.calls_env
+    if stream is None:
+        yield (source.load_distinct if early else source.load)(names, options.workers)
+        return
+    most = math.inf if needs == "every row" else rows_that_fit(len(names))
+    table = stream.distinct(most) if early else stream.whole(most)
+    if table is None and not (early or options.lag or sampler.formula.calls_env):
+        table = stream.distinct(most)
+    if table is not None or not options.by_columns:
+        yield stream if table is None else table
+        return
+    for batch in batches_by(stream, options.by_columns, most):
+        yield batch.whole(most) or batch
+
+
+def _by_group(
+    table: Table, by: Sequence[str], run: Callable[[Table, np.ndarray], R]
+) -> Iterator[tuple[Any, R]]:
+    if not by:
+        yield None, run(table, np.arange(length(table)))
+        return
+    keys = joint_category([table[name] for name in by])
     members = np.split(np.argsort(keys.values, kind="stable"), np.cumsum(np.bincount(keys.values)))
-    results = {}
     for key, rows in zip(keys.levels.tolist(), members, strict=False):
         try:
-            results[key] = run(rows)
+            yield key, run(take(table, rows), rows)
         except CoincideError as error:
             raise CoincideError(f"Where {keys.name} is {key!r}: {error}") from error.__cause__
-    return Grouped(options.by_columns, results)
 
 
 def _per_row(option: str, values: Any, size: int) -> Column:
@@ -107,109 +153,3 @@ def _per_row(option: str, values: Any, size: int) -> Column:
             f"{option} must name a column, or give a value for each of {size:,} rows."
         )
     return as_column(option, values)
-
-
-def _sample(
-    formula: Formula, table: Table, given: Table, options: Options, left: Left, fractional: bool
-) -> tuple[Sample, tuple[str, ...]]:
-    size = len(next(iter(table.values())))
-    weights = np.ones(size, np.int64)
-    if "weights" in given:
-        weights = weights_from(given["weights"], fractional)
-    terms = formula.right
-    place = {term: at for at, term in enumerate(terms)}
-    sample = Sample(
-        features=tuple(term.on(table, weights) for term in terms),
-        left=tuple(term.on(table, weights) for term in formula.left),
-        units=tuple(tuple(place[term] for term in unit) for unit in formula.units),
-        labels=np.zeros(size, np.int32),
-        classes=(None,),
-        weights=weights,
-        positions=np.arange(size),
-        groups=_group_codes(given["groups"]) if "groups" in given else None,
-        lag=options.lag or 0,
-        confidence=options.confidence,
-        seed=options.seed,
-        workers=options.workers,
-    )
-    undefined = _undefined((*sample.left, *sample.features), table)
-    sample, notes = _without_missing(sample, options, left)
-    if left != "terms" and sample.left:
-        label = _label(sample.left, least=2 if left == "classes" else 1)
-        classes = tuple(label.levels.tolist())
-        priors = priors_from(options.priors, classes)
-        sample = replace(sample, labels=label.values, classes=classes, given_priors=priors)
-    return sample, (*undefined, *notes)
-
-
-def _group_codes(column: Column) -> np.ndarray:
-    if gaps := int(column.missing.sum()):
-        raise CoincideError(
-            f"The groups {column.name!r} are missing in {counted(gaps, 'row')}. Give each such row "
-            "a group, or one of its own."
-        )
-    return joint_category([column]).values
-
-
-def _undefined(features: Sequence[Feature], table: Table) -> list[str]:
-    """Tell of values that an expression made missing, as a logarithm does below 0."""
-    notes = []
-    for feature in features:
-        if feature.term and feature.name not in table and (missing := feature.missing).any():
-            before = np.logical_or.reduce([table[name].missing for name in feature.term.columns])
-            if new := int((missing & ~before).sum()):
-                notes.append(
-                    f"{feature.name} is undefined, and so missing, in {counted(new, 'row')}."
-                )
-    return notes
-
-
-def _without_missing(sample: Sample, options: Options, left: Left) -> tuple[Sample, list[str]]:
-    kept, notes = sample.weights > 0, []
-    labels = () if left == "terms" else sample.left
-    features = (*sample.left, *sample.features)[len(labels) :]
-    for terms, what in ((labels, "label"), (features, "value")):
-        gaps = {feature.name: mask for feature in terms if ((mask := feature.missing) & kept).any()}
-        if not gaps:
-            continue
-        lacking = np.logical_or.reduce(list(gaps.values())) & kept
-        rows = sample.weights[lacking].sum() if sample.weights.dtype.kind == "i" else lacking.sum()
-        found = f"A {what} is missing in {counted(rows, 'row')} ({listing(gaps)})"
-        if options.missing == "error":
-            raise CoincideError(f'{found}. Fill the gaps, or pass missing="drop".')
-        if what == "value" and options.missing == "keep":
-            notes.append(f"{found}. Missing counts as a value of its own.")
-            continue
-        kept &= ~lacking
-        notes.append(f"{found}. Such rows are dropped.")
-    if not kept.any():
-        raise CoincideError(" ".join(["No rows are left.", *(notes or ["Every weight is 0."])]))
-    return sample if kept.all() else sample.take(kept), notes
-
-
-def _label(features: Sequence[Feature], least: int) -> Column:
-    """Return the classes: the label's values, or the combinations of several labels."""
-    parts = []
-    for feature in features:
-        if feature.kind in ("detector", "vector"):
-            raise feature.error("A label must be classes, such as a column of names or I(x > 0).")
-        part = as_category(feature.column)
-        measured = feature.kind == "number" and bool((part.levels % 1 != 0).any())
-        if measured and len(part.levels) > max(2, len(part) / 2):
-            raise feature.error(
-                f"{feature.name} has {len(part.levels):,} different values in {len(part):,} rows, "
-                "so it is a measurement and not classes. Cut it into classes, as I(x > 0) does."
-            )
-        parts.append(part)
-    label = joint_category(parts)
-    if len(label.levels) > MOST_CLASSES:
-        raise features[0].error(
-            f"The label has {len(label.levels):,} classes, and the limit is {MOST_CLASSES:,}. "
-            "If it is not an identifier, merge its rare classes."
-        )
-    if len(label.levels) < least:
-        raise features[0].error(
-            f"The label has only one class, {label.levels.tolist()[0]!r}, "
-            "so there is nothing to tell apart."
-        )
-    return label

@@ -25,4 +25,4 @@ def blocks_by_cells(plan: Plan, rows: Rows, half: bool, workers: Workers) -> Ite
         table[np.arange(len(table)), rows.labels[span]] -= rows.weights[span] > 0
         return np.arange(span.start, span.stop), table
 
-    return workers.map(count, spans(len(rows), block_rows(rows.classes)))
+    return workers.blocks(count, spans(len(rows), block_rows(rows.classes)))

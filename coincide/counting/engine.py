@@ -5,6 +5,8 @@ happens above this layer.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,11 +17,16 @@ from coincide.data.column import numbers
 from coincide.detectors.windows import NEAR
 from coincide.errors import CoincideError
 from coincide.formula.feature import Feature
+from coincide.registry import CompiledTest
+from coincide.registry.manager import with_plugins
 from coincide.runtime.workers import Workers
 
 MOST_WEIGHT = 4_000_000_000  # so that the number of pairs fits in 64 bits
+MOST_COMPILED_PAIRS, MOST_PYTHON_PAIRS = 5e11, 5e9
+_CLUSTER_ROWS = 5_000  # fewer are counted sooner than they are sent
 _CANCELLED = 1e-12  # what is left of a sum, when only rounding is left
 
+Term = TypeVar("Term")
 Reduce = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
@@ -34,7 +41,11 @@ def class_counts(features: Sequence[Feature], rows: Rows, workers: Workers) -> n
             f"The weights add up to {rows.weights.sum():,.0f} rows, and pairs can be counted "
             f"exactly for at most {MOST_WEIGHT:,}."
         )
-    return _without_dependent(lambda terms: _all_pairs(terms, rows, workers), features, rows)
+
+    def count(terms: Sequence[Feature]) -> np.ndarray:
+        return _all_pairs(terms, rows, workers)
+
+    return without_dependent(count, features, dependence(rows))
 
 
 def row_counts(
@@ -49,43 +60,45 @@ def row_counts(
     def count(terms: Sequence[Feature]) -> np.ndarray:
         return _each_row(terms, rows, workers, reduce)
 
-    return _without_dependent(count, features, rows)
+    return without_dependent(count, features, dependence(rows))
 
 
-def _without_dependent(
-    count: Callable[[Sequence[Feature]], np.ndarray], features: Sequence[Feature], rows: Rows
-) -> np.ndarray:
-    """Dependent pairs are those that coincide in group, or in position: count and subtract them."""
+def dependence(rows: Rows) -> list[Feature]:
+    """Return the features in which dependent rows coincide: their group, or their position."""
     conditions = []
     if rows.groups is not None:
         conditions.append(Feature("groups", (numbers("groups", rows.groups),)))
     if rows.lag:
-        conditions.append(
-            Feature("lag", (numbers("lag", rows.order),)).using(NEAR, within=rows.lag)
-        )
+        position = Feature("lag", (numbers("lag", rows.order),))
+        conditions.append(position.using(NEAR, within=rows.lag))
+    return conditions
 
-    def excluding(terms: Sequence[Feature], rest: Sequence[Feature]) -> np.ndarray:
-        if not rest:
-            return count(terms)
-        everything = excluding(terms, rest[1:])
-        left = everything - excluding([*terms, rest[0]], rest[1:])
-        if left.dtype.kind == "f":
-            left[np.abs(left) <= _CANCELLED * np.abs(everything)] = 0
-        return left
 
-    return excluding(features, conditions)
+def without_dependent(
+    count: Callable[[Sequence[Term]], np.ndarray], terms: Sequence[Term], conditions: Sequence[Term]
+) -> np.ndarray:
+    """Count under `terms`, less the pairs that also coincide under any of `conditions`."""
+    if not conditions:
+        return count(terms)
+    condition, *rest = conditions
+    everything = without_dependent(count, terms, rest)
+    return less(everything, without_dependent(count, [*terms, condition], rest))
+
+
+def less(everything: np.ndarray, part: np.ndarray) -> np.ndarray:
+    """Subtract counts, and leave an exact 0 where soft ones cancel."""
+    left = everything - part
+    if left.dtype.kind == "f":
+        left[np.abs(left) <= _CANCELLED * np.abs(everything)] = 0
+    return left
 
 
 def _all_pairs(features: Sequence[Feature], rows: Rows, workers: Workers) -> np.ndarray:
-    from coincide.counting.sums import add_by_class
-
+    if not len(rows):
+        return np.zeros((rows.classes, rows.classes), np.int64)
     features, rows, _ = collapse(features, rows)
-    whole = np.zeros((rows.classes, rows.classes), np.uint64)
-    fractions, soft = np.zeros(whole.shape), False
-    for plan, (at, table) in _blocks(features, rows, True, workers):
-        labels, weights = rows.labels[at].astype(np.int64), rows.weights[at].astype(np.float64)
-        add_by_class(np.asfortranarray(table).T, labels, weights, whole, fractions)
-        soft |= plan.is_soft
+    shares = _divided(_sums, features, rows, workers)
+    whole, fractions, soft = (sum(parts[1:], parts[0]) for parts in zip(*shares, strict=True))
     # Each pair was met twice, in either direction.
     if soft or fractions.any():
         met = whole + fractions
@@ -99,12 +112,49 @@ def _each_row(
     features: Sequence[Feature], rows: Rows, workers: Workers, reduce: Reduce | None
 ) -> np.ndarray:
     features, rows, merged = collapse(features, rows)
+    counts, *others = _divided(partial(_table, reduce), features, rows, workers)
+    counts = sum(others, counts)
+    return counts if merged is None else counts[merged.places()]
+
+
+def _divided(
+    work: Callable[[Sequence[Feature], Rows, Workers], Any],
+    features: Sequence[Feature],
+    rows: Rows,
+    workers: Workers,
+) -> list[Any]:
+    """Do the work here, or have each thread of a cluster do a share of its blocks."""
+    keys_only = all(feature.detector is None for feature in features)
+    if keys_only or len(rows) < _CLUSTER_ROWS or workers.cluster is None:
+        return [work(features, rows, workers)]
+    tasks = workers.cluster.threads
+    shares = [Workers(1, False, share=(k, tasks)) for k in range(tasks)]
+    return workers.cluster.map(with_plugins(partial(work, features, rows)), shares)
+
+
+def _sums(
+    features: Sequence[Feature], rows: Rows, workers: Workers
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    from coincide.counting.sums import add_by_class
+
+    whole = np.zeros((rows.classes, rows.classes), np.uint64)
+    fractions, soft = np.zeros(whole.shape), False
+    for plan, (at, table) in _blocks(features, rows, True, workers):
+        labels, weights = rows.labels[at].astype(np.int64), rows.weights[at].astype(np.float64)
+        add_by_class(np.ascontiguousarray(table.T), labels, weights, whole, fractions)
+        soft |= plan.is_soft
+    return whole, fractions, soft
+
+
+def _table(
+    reduce: Reduce | None, features: Sequence[Feature], rows: Rows, workers: Workers
+) -> np.ndarray:
     shape = np.zeros((0, rows.classes))
     shape = shape if reduce is None else reduce(shape, rows.labels[:0])
     counts = np.zeros((len(rows), *shape.shape[1:]))
     for _, (at, table) in _blocks(features, rows, False, workers):
         counts[at] = table if reduce is None else reduce(table, rows.labels[at])
-    return counts if merged is None else counts[merged.places()]
+    return counts
 
 
 def _blocks(
@@ -118,6 +168,7 @@ def _blocks(
     if not len(rows):
         return
     for part, plan in plans(features, len(rows)):
+        _refuse_endless(plan)
         for at, table in _route(plan)(
             plan, rows if part is None else rows.take(part), half, workers
         ):
@@ -131,3 +182,18 @@ def _route(plan: Plan) -> Callable[[Plan, Rows, bool, Workers], Iterator[Block]]
     from coincide.counting.by_pairs import blocks_by_pairs, proposes_pairs
 
     return blocks_by_pairs if proposes_pairs(plan) else blocks_by_boxes
+
+
+def _refuse_endless(plan: Plan) -> None:
+    """Without a reach or candidate keys, a pair test must see every pair of every cell."""
+    if plan.points or not plan.tests or any(c.candidates is not None for _, c in plan.tests):
+        return
+    sizes = np.bincount(plan.cells[0]).astype(np.float64)
+    for feature, comparison in plan.tests:
+        quick = comparison.matrix is not None or isinstance(comparison.test, CompiledTest)
+        limit = MOST_COMPILED_PAIRS if quick else MOST_PYTHON_PAIRS
+        if (pairs := sizes @ sizes / 2) > limit:
+            raise feature.error(
+                f"This detector would have to test {pairs:.2g} pairs, and the limit is {limit:.2g}. "
+                "Give it a key or a reach, add a term such as C(region), or use fewer rows."
+            )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from numbers import Real
 
 import numpy as np
 
@@ -115,3 +116,31 @@ def sort_keys(column: Column) -> list[np.ndarray]:
     if column.kind == "vector":
         return list(column.values.T)
     return [column.values] if column.exact is None else [column.values, column.exact]
+
+
+def value_hashes(columns: Sequence[Column], rows: int) -> np.ndarray:
+    """Hash each row by its values, so that equal rows agree across tables and processes."""
+    from pandas.util import hash_array
+
+    def of_numbers(values: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(values), 0, hash_array(values + 0.0))  # -0.0 is 0.0
+
+    joint = np.zeros(rows, np.uint64)
+    for column in columns:
+        if column.kind != "category":
+            hashes = of_numbers(column.values)
+        else:
+            # By Python's rules of equality, under which 1, 1.0 and True are one value.
+            plain = [float(v) + 0.0 if isinstance(v, Real) else v for v in column.levels.tolist()]
+            texts = objects([str(level) for level in plain])
+            hashes = np.append(hash_array(texts, categorize=False), np.uint64(0))[column.values]
+        joint = hash_array(joint + hashes)
+    return joint
+
+
+def lots(positions: np.ndarray, seed: int) -> np.ndarray:
+    """Draw a number in [0, 1) for each position, which depends on nothing else."""
+    from pandas.util import hash_array
+
+    start = np.random.default_rng(seed).integers(2**63, dtype=np.uint64)
+    return hash_array(positions.astype(np.uint64) + start) / 2.0**64

@@ -1,20 +1,22 @@
 """Whatever users pass as `data`, behind one interface: column names now, columns on demand."""
 
 import os
-import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
-from coincide.data.column import Column
-from coincide.errors import CoincideError, listing, suggest
+from coincide.data.stream import Stream
+from coincide.data.tables import COUNT, Table, collapsed
+from coincide.data.typed import as_column, is_a, table_of
+from coincide.errors import CoincideError, suggest
 from coincide.runtime.workers import Workers
 
-Library = Literal["pandas", "polars"]
-Table = dict[str, Column]
+__all__ = ["Library", "Source", "Table", "as_column", "open_source"]
 
-_THREADED_ROWS = 100_000
+Library = Literal["pandas", "polars"]
+Wrap = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
 @dataclass(frozen=True)
@@ -25,64 +27,47 @@ class Source:
         library: The one in which frames go back out.
         fetch: Returns the named columns as the input holds them.
         index: The row labels of a pandas input.
+        stream: For a table that may not fit in memory, opens the named columns chunk by chunk.
+            Its last argument readies a function to run in another process.
+        group: Returns the distinct rows and then their counts, or None if few rows repeat.
+        remote: True if the table lives on Dask's workers.
     """
 
     names: tuple[str, ...]
     library: Library
     fetch: Callable[[Sequence[str]], Sequence[Any]]
     index: Any = None
+    stream: Callable[[Sequence[str], Workers, Wrap], Stream] | None = None
+    group: Callable[[Sequence[str]], Sequence[Any] | None] | None = None
+    remote: bool = False
 
-    def load(self, names: Sequence[str], workers: Workers | None = None) -> Table:
-        """Load these columns, and no others."""
-        names = list(dict.fromkeys(names))
+    def checked(self, names: Sequence[str]) -> list[str]:
+        """Return the names once each, having checked that each is that of just one column."""
         copies = Counter(self.names)
         for name in names:
             if name not in copies:
                 raise CoincideError(f"There is no column {name!r}. {suggest(name, self.names)}")
             if copies[name] > 1:
                 raise CoincideError(f"{copies[name]} columns are named {name!r}. Rename them.")
-        raw = list(zip(names, self.fetch(names), strict=True))
-        long = raw and hasattr(raw[0][1], "__len__") and len(raw[0][1]) > _THREADED_ROWS
-        pool = (workers or Workers()) if long else Workers(threads=1, progress=False)
-        columns = pool.map(lambda item: as_column(*item), raw, "Loading columns")
-        table = dict(zip(names, columns, strict=True))
-        lengths = {len(column): name for name, column in table.items()}
-        if len(lengths) > 1:
-            sizes = ", ".join(f"{name!r} has {length:,}" for length, name in lengths.items())
-            raise CoincideError(f"The columns differ in their number of rows: {sizes}.")
-        return table
+        return list(dict.fromkeys(names))
 
+    def load(self, names: Sequence[str], workers: Workers | None = None) -> Table:
+        """Load these columns, and no others."""
+        names = self.checked(names)
+        return table_of(names, self.fetch(names), workers or Workers())
 
-def _is(value: object, library: str, kind: str) -> bool:
-    """Check a type without importing its library."""
-    return library in sys.modules and isinstance(value, getattr(sys.modules[library], kind, ()))
-
-
-def as_column(name: str, values: Any) -> Column:
-    """Type one series, array or list."""
-    if _is(values, "polars", "Series"):
-        from coincide.data import from_polars
-
-        return from_polars.column_from(name, values)
-    from coincide.data import from_pandas
-
-    return from_pandas.column_from(name, values)
+    def load_distinct(self, names: Sequence[str], workers: Workers) -> Table:
+        """As `load`, but with equal rows collapsed to one with a COUNT, where that pays."""
+        names = self.checked(names)
+        if self.group and (grouped := self.group(names)) is not None:
+            return table_of([*names, COUNT], grouped, workers)
+        return collapsed(self.load(names, workers))
 
 
 def open_source(data: Any) -> Source:
-    if isinstance(data, str | os.PathLike):
-        from coincide.data.files import open_files
-
-        data = open_files(data)
-    if _is(data, "coincide.data.files", "Files"):
-        import polars as pl
-
-        return _lazy_source(pl.concat(data.scan(data.names).parts), data.title)
-    if _is(data, "polars", "LazyFrame"):
-        return _lazy_source(data, "the LazyFrame")
-    if _is(data, "polars", "DataFrame"):
-        return Source(tuple(data.columns), "polars", lambda names: [data[n] for n in names])
-    if _is(data, "pandas", "DataFrame"):
+    if isinstance(data, Source):
+        return data
+    if is_a(data, "pandas", "DataFrame"):
         place = {str(name): at for at, name in enumerate(data.columns)}
         return Source(
             tuple(map(str, data.columns)),
@@ -93,20 +78,86 @@ def open_source(data: Any) -> Source:
     if isinstance(data, Mapping):
         key = {str(name): name for name in data}
         return Source(tuple(map(str, data)), "pandas", lambda names: [data[key[n]] for n in names])
-    kinds = ["pandas frame", "polars frame", "mapping of columns", "path"]
-    raise CoincideError(f"data cannot be a {type(data).__name__}. Pass one of {listing(kinds)}.")
+    if is_a(data, "dask.dataframe", "DataFrame"):
+        return _dask_source(data)
+    if is_a(data, "polars", "DataFrame"):
+        from coincide.data.polars_stream import grouped_text
+
+        def fetch(names: Sequence[str]) -> list[Any]:
+            return [data.get_column(name) for name in names]
+
+        return Source(tuple(data.columns), "polars", fetch, group=lambda n: grouped_text(fetch(n)))
+    if is_a(data, "polars", "LazyFrame"):
+        return _lazy_source(data)
+    if isinstance(data, str | os.PathLike):
+        from coincide.data.files import open_files
+
+        data = open_files(data)
+    if is_a(data, "coincide.data.files", "Files"):
+        return _scanning_source(data.names, data.scan, data.title)
+    raise CoincideError(
+        f"data cannot be a {type(data).__name__}. Pass a pandas, polars or Dask frame, a mapping "
+        "of columns, or a path."
+    )
 
 
-def _lazy_source(frame: Any, what: str) -> Source:
+def _lazy_source(frame: Any) -> Source:
     import polars as pl
 
-    from coincide.data.files import reading
+    from coincide.data.files import Scanned, reading
 
-    def fetch(names: Sequence[str]) -> list[Any]:
+    def scan(names: Sequence[str]) -> Scanned:
         # By position, since polars reads names such as "*" and "^a$" as patterns.
-        with reading(what):
-            return frame.select(pl.nth([place[name] for name in names])).collect().get_columns()
+        return Scanned([frame.select(pl.nth([place[name] for name in names]))])
 
-    with reading(what):
+    with reading("the LazyFrame"):
         place = {name: at for at, name in enumerate(frame.collect_schema().names())}
-    return Source(tuple(place), "polars", fetch)
+    return _scanning_source(tuple(place), scan, "the LazyFrame")
+
+
+def _scanning_source(columns: tuple[str, ...], scan: Callable[..., Any], title: str) -> Source:
+    from coincide.data.polars_stream import PolarsStream
+
+    def stream(names: Sequence[str], workers: Workers, wrap: Wrap | None = None) -> PolarsStream:
+        parts, notes = scan(names)
+        return PolarsStream(parts, names, title, workers, tuple(notes))
+
+    return Source(columns, "polars", lambda names: stream(names, Workers()).series(), stream=stream)
+
+
+def _dask_source(frame: Any) -> Source:
+    from coincide.data.dask_stream import DaskStream
+
+    key = {str(name): name for name in frame.columns}
+
+    def only(names: Sequence[str]) -> Any:
+        return frame[[key[name] for name in names]]
+
+    def stream(names: Sequence[str], workers: Workers, wrap: Wrap) -> Stream:
+        return DaskStream(only(names).to_delayed(), partial(_load_part, names), wrap)
+
+    def fetch(names: Sequence[str]) -> Sequence[Any]:
+        return open_source(only(names).compute()).fetch(names)
+
+    return Source(tuple(map(str, frame.columns)), "pandas", fetch, stream=stream, remote=True)
+
+
+def on_dask(data: Any) -> Source:
+    """Return a file or LazyFrame as a source whose parts Dask's workers read."""
+    from dask import delayed
+
+    from coincide.data.dask_stream import DaskStream
+
+    local = open_source(data)
+
+    def stream(names: Sequence[str], workers: Workers, wrap: Wrap) -> Stream:
+        assert local.stream is not None
+        here: Any = local.stream(names, workers, wrap)
+        parts = [delayed(part.collect, pure=False)() for part in here.slices()]
+        return DaskStream(parts, partial(_load_part, names), wrap, here.notes)
+
+    return replace(local, stream=stream, remote=True)
+
+
+def _load_part(names: Sequence[str], part: Any) -> Table:
+    return open_source(part).load(names, Workers(threads=1))

@@ -67,6 +67,11 @@ class Sample:
             self.labels, len(self.classes), self.weights, self.groups, self.lag, self.positions
         )
 
+    @property
+    def in_memory(self) -> "Sample":
+        """The rows at hand: all of them, unless `counts` stream over a table too large to hold."""
+        return self
+
     def take(self, rows: np.ndarray) -> "Sample":
         """Return some rows, by position or mask. The classes stay."""
         return replace(
@@ -96,8 +101,9 @@ class Sample:
     @cached_property
     def pairs(self) -> np.ndarray:
         """All the independent pairs, class × class: the paper's T."""
-        if self.groups is not None or self.lag:
-            return self.counts(())
+        return self.counts(()) if self.groups is not None or self.lag else self._independent_pairs()
+
+    def _independent_pairs(self) -> np.ndarray:
         sizes = Rows(np.arange(len(self.classes)), len(self.classes), self.class_sizes)
         return class_counts((), sizes, self.workers)
 

@@ -5,7 +5,7 @@ Where the density is even inside a window, twice the volume holds twice the coin
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -57,6 +57,7 @@ class Widths:
         verdict: "passed" or "not enough data"; None if there was nothing to choose.
         log_volume: The natural logarithm of the chosen windows' joint volume, in their units.
         trials: The tests on all terms together, from the narrowest.
+        half_widths: The same widths as plain numbers, for `with_windows`.
     """
 
     features: tuple[Feature, ...]
@@ -64,6 +65,7 @@ class Widths:
     verdict: str | None = None
     log_volume: float = 0.0
     trials: tuple[Trial, ...] = ()
+    half_widths: tuple[float, ...] = ()
 
 
 def first_guess(cardinality: float, dimensions: int) -> float:
@@ -85,7 +87,28 @@ def choose_widths(features: Sequence[Feature], rows: Rows, workers: Workers) -> 
     }
     log_volume = float(np.log(search.lengths(widths)[search.varies]).sum())
     trials = tuple(trial for _, trial in sorted(search.joint_trials.items()))
-    return Widths((*written, *search.windows(widths)), chosen, verdict, log_volume, trials)
+    windows = (*written, *_windows(search.axes, widths))
+    return Widths(windows, chosen, verdict, log_volume, trials, tuple(widths))
+
+
+def with_windows(features: Sequence[Feature], half_widths: Sequence[float]) -> list[Feature]:
+    """Give other rows of the same terms the windows that were chosen."""
+    written = [f for f in features if f.kind in ("category", "detector")]
+    axes = [axis for feature in features if feature not in written for axis in _axes(feature)]
+    return written + _windows(axes, half_widths)
+
+
+def _axes(feature: Feature) -> list[Feature]:
+    """Return a bare feature as plain numbers, one feature for each element of a vector."""
+    rows, name = axes_of(feature), feature.name
+    names = [f"{name}[{at}]" if feature.kind == "vector" else name for at in range(len(rows))]
+    return [
+        Feature(n, (numbers(n, v),), term=feature.term) for n, v in zip(names, rows, strict=True)
+    ]
+
+
+def _windows(axes: Sequence[Feature], widths: Iterable[float]) -> list[Feature]:
+    return [a.using(NEAR, within=float(w)) for a, w in zip(axes, widths, strict=True)]
 
 
 class _Search:
@@ -95,13 +118,8 @@ class _Search:
         self, bare: Sequence[Feature], written: Sequence[Feature], rows: Rows, workers: Workers
     ) -> None:
         self.written, self.rows, self.workers = written, rows, workers
-        self.axes: list[Feature] = []
-        self.dated: list[bool] = []
-        for feature in bare:
-            for at, values in enumerate(axes_of(feature)):
-                name = f"{feature.name}[{at}]" if feature.kind == "vector" else feature.name
-                self.axes.append(Feature(name, (numbers(name, values),), term=feature.term))
-                self.dated.append(feature.kind == "date")
+        parts = [(axis, feature.kind == "date") for feature in bare for axis in _axes(feature)]
+        self.axes, self.dated = zip(*parts, strict=True)
         values = [axis.column.values for axis in self.axes]
         self.spreads = np.array([spread(v, rows.weights) for v in values])
         self.steps = np.array([grid_step(v) for v in values])
@@ -129,14 +147,14 @@ class _Search:
     def volume(self, widths: np.ndarray) -> float:
         return float(np.log2(self.lengths(widths)[self.varies] / self.spreads[self.varies]).sum())
 
-    def windows(self, widths: np.ndarray) -> list[Feature]:
-        return [a.using(NEAR, within=float(w)) for a, w in zip(self.axes, widths, strict=True)]
-
     def count(self, widths: np.ndarray, joint: bool) -> np.ndarray:
         """Count among the tested rows, by class; with the written terms if `joint`."""
         joint = joint and bool(self.written)
         if (key := (widths.tobytes(), joint)) not in self.counts:
-            features, rows = [*self.windows(widths), *(self.written if joint else ())], self.rows
+            features, rows = (
+                [*_windows(self.axes, widths), *(self.written if joint else ())],
+                self.rows,
+            )
             if self.tested is not None:
                 features, rows = [f.take(self.tested) for f in features], rows.take(self.tested)
             self.counts[key] = class_counts(features, rows, self.workers)
@@ -169,7 +187,7 @@ class _Search:
         widths = self.widths(scale)
         if self.tested is None or self.count(widths, True).diagonal().all():
             return self.count(widths, True).diagonal() > 0
-        features = [*self.windows(widths), *self.written]
+        features = [*_windows(self.axes, widths), *self.written]
         return class_counts(features, self.rows, self.workers).diagonal() > 0
 
     def scale_for(self, goal: float, scale: float) -> float:

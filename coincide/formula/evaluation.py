@@ -1,5 +1,6 @@
 """Computing an expression's column. A missing value in gives a missing value out."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -31,33 +32,38 @@ _READ_GAPS = {"np.nan_to_num", "np.fmax", "np.fmin", "np.isfinite"}
 _KEYWORDS = {"decimals", "min", "max", "a_min", "a_max", "nan", "posinf", "neginf", "bins", "right"}
 
 
-def freeze(expression: Expression, table: Table, weights: np.ndarray | None) -> Expression:
-    """Replace `center` and `standardize` by arithmetic on this table's mean and deviation."""
+Moments = Callable[[Expression], tuple[float, float, float]]  # weight, mean and variance
+
+
+def freeze(expression: Expression, moments: Moments) -> Expression:
+    """Replace `center` and `standardize` by arithmetic on a table's mean and deviation."""
     if not isinstance(expression, Call):
         return expression
-    arguments = tuple(freeze(part, table, weights) for part in expression.arguments)
-    keywords = tuple((name, freeze(part, table, weights)) for name, part in expression.keywords)
+    arguments = tuple(freeze(part, moments) for part in expression.arguments)
+    keywords = tuple((name, freeze(part, moments)) for name, part in expression.keywords)
     if expression.target is not None or expression.function not in SCALINGS:
         return replace(expression, arguments=arguments, keywords=keywords)
-    column = evaluate(arguments[0], table)
-    if not isinstance(column, Column) or column.kind != "number":
-        raise CoincideError(f"{expression.function} needs a column of numbers.")
-    known = np.isfinite(column.values)
-    values = column.values[known]
-    shares = np.ones(len(values)) if weights is None else weights[known]
-    mean, variance = _moments(values, shares) if shares.any() else (0.0, 0.0)
+    _, mean, variance = moments(arguments[0])
     centred = Call("np.subtract", (arguments[0], constant(mean)))
     if expression.function == "center" or variance == 0:
         return centred
     return Call("np.divide", (centred, constant(variance**0.5)))
 
 
-def _moments(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+def moments_of(
+    expression: Expression, table: Table, weights: np.ndarray | None
+) -> tuple[float, float, float]:
+    column = evaluate(expression, table)
+    if not isinstance(column, Column) or column.kind != "number":
+        raise CoincideError("Only a column of numbers can be centred or standardised.")
+    known = np.isfinite(column.values)
     # Summed over sorted distinct values, so that row order cannot move a tie on a window's edge.
-    distinct, inverse = np.unique(values, return_inverse=True)
-    counts = np.bincount(inverse, weights)
-    mean = np.average(distinct, weights=counts)
-    return float(mean), float(np.average((distinct - mean) ** 2, weights=counts))
+    distinct, inverse = np.unique(column.values[known], return_inverse=True)
+    counts = np.bincount(inverse, None if weights is None else weights[known])
+    if not counts.any():
+        return 0.0, 0.0, 0.0
+    mean = float(np.average(distinct, weights=counts))
+    return float(counts.sum()), mean, float(np.average((distinct - mean) ** 2, weights=counts))
 
 
 def evaluate(expression: Expression, table: Table) -> Any:

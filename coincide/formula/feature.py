@@ -11,8 +11,8 @@ from coincide.data.codes import as_category
 from coincide.data.column import Column
 from coincide.data.source import Table
 from coincide.errors import CoincideError, listing, suggest
-from coincide.formula.evaluation import evaluate, freeze
-from coincide.formula.expression import Call, Expression, Name, columns_of
+from coincide.formula.evaluation import Moments, evaluate, freeze, moments_of
+from coincide.formula.expression import Call, Expression, Name, columns_of, walk
 from coincide.formula.text import Span, quoted
 from coincide.registry import Comparison, Detector, blame
 
@@ -31,6 +31,11 @@ class Term:
         return columns_of(*self.arguments)
 
     @property
+    def calls_env(self) -> bool:
+        parts = (part for argument in self.arguments for part in walk(argument))
+        return any(isinstance(part, Call) and callable(part.target) for part in parts)
+
+    @property
     def text(self) -> str:
         """The term as a formula would hold it."""
         return quoted(self.name) if self._is_column else self.span.text
@@ -46,8 +51,11 @@ class Term:
 
     def frozen(self, table: Table, weights: np.ndarray | None = None) -> "Term":
         """Fix what the term learns from a table, so that it means the same on any other."""
+        return self.frozen_by(lambda expression: moments_of(expression, table, weights))
+
+    def frozen_by(self, moments: Moments) -> "Term":
         with self.span.pointing():
-            return replace(self, arguments=tuple(freeze(a, table, weights) for a in self.arguments))
+            return replace(self, arguments=tuple(freeze(a, moments) for a in self.arguments))
 
     def on(self, table: Table, weights: np.ndarray | None = None) -> "Feature":
         """Evaluate the term."""

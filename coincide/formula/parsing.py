@@ -1,6 +1,6 @@
 """From text to the terms on each side of `~`. patsy parses, and this module gives the meaning."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
@@ -36,6 +36,15 @@ class Formula:
     @property
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(c for term in self.left + self.right for c in term.columns))
+
+    @property
+    def calls_env(self) -> bool:
+        return any(term.calls_env for term in self.left + self.right)
+
+    def changed(self, change: Callable[[Term], Term]) -> "Formula":
+        new = {term: change(term) for term in self.left + self.right}
+        units = tuple(tuple(new[term] for term in unit) for unit in self.units)
+        return Formula(tuple(new[term] for term in self.left), units)
 
 
 def parse(

@@ -28,6 +28,8 @@ class Estimator:
         kinds: The kinds of term that it accepts, or None for all: "number", "date", "category",
             "vector", and "detector" for one written in the formula.
         fractional_weights: True when weights need not be counts.
+        counts_only: True when it needs no more than the sample's `counts()`, `pairs`, `widths`
+            and `priors`. Those cover every row even of a table that does not fit in memory.
     """
 
     name: str
@@ -37,6 +39,7 @@ class Estimator:
     kinds: Collection[str] | None = None
     fractional_weights: bool = False
     summary: str = ""
+    counts_only: bool = False
 
     @property
     def options(self) -> tuple[str, ...]:

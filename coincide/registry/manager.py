@@ -2,9 +2,10 @@
 
 import threading
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, TypeVar
 
@@ -18,6 +19,7 @@ from coincide.registry.estimator import Estimator
 
 Offer = Detector | Kernel | Estimator | Criterion
 Plugin = TypeVar("Plugin")
+Outcome = TypeVar("Outcome")
 
 _CONTRACTS: dict[str, tuple[type, ...]] = {
     "coincide_detectors": (Detector, Kernel),
@@ -161,6 +163,18 @@ def registry() -> Registry:
                 for problem in _shared.problems:
                     warnings.warn(problem, stacklevel=2)
     return _shared
+
+
+def with_plugins(work: Callable[..., Outcome]) -> Callable[..., Outcome]:
+    """Return `work` with what `register` has added here, so that another process has it too."""
+    offers = [entry.offer for entry in registry().entries.values() if not entry.installed]
+    return partial(_run_with, offers, work)
+
+
+def _run_with(offers: list[Offer], work: Callable[..., Outcome], *arguments: Any) -> Outcome:
+    for offer in offers:
+        register(offer)
+    return work(*arguments)
 
 
 def register(plugin: Plugin) -> Plugin:

@@ -9,7 +9,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from coincide.runtime.cluster import Cluster
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
@@ -20,10 +23,15 @@ _worker = threading.local()
 
 @dataclass(frozen=True)
 class Workers:
-    """The `threads` and `progress` options of a call."""
+    """The `threads` and `progress` options of a call, and the cluster that its data lives on.
+
+    `share` is (k, n) for the k-th of n tasks among which a cluster divides one count.
+    """
 
     threads: int | None = None
     progress: bool | None = None
+    cluster: "Cluster | None" = None
+    share: tuple[int, int] = (0, 1)
 
     @property
     def count(self) -> int:
@@ -42,6 +50,10 @@ class Workers:
             for outcome in map(work, tasks) if inline else self._threaded(work, tasks):
                 advance()
                 yield outcome
+
+    def blocks(self, work: Callable[[Task], Outcome], tasks: Sequence[Task]) -> Iterator[Outcome]:
+        """As `map`, for this process's share of the blocks of a count."""
+        return self.map(work, tasks[self.share[0] :: self.share[1]])
 
     def _threaded(
         self, work: Callable[[Task], Outcome], tasks: Sequence[Task]
@@ -64,7 +76,7 @@ class Workers:
             pool.shutdown(wait=False, cancel_futures=True)
 
     @contextmanager
-    def bar(self, title: str, total: int) -> Iterator[Callable[[], None]]:
+    def bar(self, title: str, total: int | None) -> Iterator[Callable[[], None]]:
         """Give a function that marks one task done. The bar appears once the work proves long."""
         watched = sys.stderr is not None and (sys.stderr.isatty() or "ipykernel" in sys.modules)
         wanted = watched if self.progress is None else self.progress

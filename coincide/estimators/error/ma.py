@@ -94,10 +94,11 @@ def _interval(
     by_cross = denser * priors * kept / (1 - shared) / within[:, None]
     gradient = by_cross + by_cross.T - np.diag((by_cross * index).sum(axis=1) / within)
 
-    influence = rate_influence(sample, sample.widths.features, index, gradient)
+    part = sample.in_memory
+    influence = rate_influence(part, part.widths.features, index, gradient)
     if sample.given_priors is None:
-        influence += (priors @ kept - kept)[sample.labels] / sample.weights.sum()
-    variance = variance_of_sum(sample, influence)
+        influence += (priors @ kept - kept)[part.labels] / part.weights.sum()
+    variance = variance_of_sum(part, influence) * part.weights.sum() / sample.class_sizes.sum()
     per_pair = gradient / sample.pairs
     if coincidences.dtype.kind == "i":
         # Both rows of a pair carry its chance coincidence, which should count once.

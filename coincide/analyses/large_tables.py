@@ -1,0 +1,256 @@
+"""Tables whose distinct rows do not fit in memory: a seeded sample, and passes over all rows."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from coincide.analyses.sampling import Gaps, Sampler, refuse_many_classes
+from coincide.counting.engine import dependence, without_dependent
+from coincide.counting.rows import Rows
+from coincide.counting.spilled import Counted, spilled_counts
+from coincide.data.codes import joint_category, lots
+from coincide.data.column import numbers
+from coincide.data.stream import Stream
+from coincide.data.tables import (
+    COUNT,
+    POSITION,
+    Table,
+    collapsed,
+    concatenate,
+    counts_of,
+    length,
+    take,
+)
+from coincide.errors import CoincideError, counted, listing
+from coincide.estimators.sample import Sample
+from coincide.estimators.widths import with_windows
+from coincide.formula.evaluation import evaluate, moments_of
+from coincide.formula.expression import Expression
+from coincide.formula.feature import Feature, Term
+
+_MOST_ROWS, _MOST_VALUES = 10_000_000, 250_000_000
+_SETTING = "COINCIDE_ROWS_IN_MEMORY"
+_SAMPLE_SHARE, _CELL_SHARE = 0.2, 0.4  # of the rows that fit
+
+
+def rows_that_fit(columns: int) -> int:
+    """Return how many rows of a stream are held in memory at once."""
+    setting = os.environ.get(_SETTING, "")
+    if setting and not (setting.isdecimal() and int(setting) >= 100):
+        raise CoincideError(f"{_SETTING} must be a whole number from 100 up, not {setting!r}.")
+    return int(setting or min(_MOST_ROWS, _MOST_VALUES // columns))
+
+
+def batches_by(stream: Stream, by: Sequence[str], most: float) -> Iterator[Stream]:
+    """Yield streams of whole groups, in order: as many as fit together, or one that does not."""
+    found = stream.fold(partial(_distinct_in, by), _merged)
+    keys = joint_category([found[name] for name in by])
+    batch: set[Any] = set()
+    rows = 0.0
+    for key, size in zip(
+        keys.levels.tolist(), np.bincount(keys.values, counts_of(found)), strict=True
+    ):
+        if batch and rows + size > most:
+            yield stream.where(partial(_is_among, by, batch))
+            batch, rows = set(), 0
+        batch.add(key)
+        rows += size
+    yield stream.where(partial(_is_among, by, batch))
+
+
+def _distinct_in(names: Sequence[str], chunk: Table) -> Table:
+    return collapsed({name: chunk[name] for name in names}, always=True)
+
+
+def _merged(tables: list[Table]) -> Table:
+    return collapsed(concatenate(tables), always=True)
+
+
+def _is_among(by: Sequence[str], wanted: set[Any], chunk: Table) -> np.ndarray:
+    keys = joint_category([chunk[name] for name in by])
+    return np.array([key in wanted for key in keys.levels.tolist()], bool)[keys.values]
+
+
+@dataclass(frozen=True, eq=False)
+class Large:
+    """A stream, the sampler whose terms are frozen on all of it, and a `table` drawn from it."""
+
+    stream: Stream
+    sampler: Sampler
+    table: Table
+    fitting: int
+
+    @staticmethod
+    def of(stream: Stream, sampler: Sampler, fitting: int) -> "Large":
+        """Draw by position, so that the sample does not depend on how the table is partitioned."""
+        share = _SAMPLE_SHARE * fitting / stream.size
+        table = stream.fold(partial(_drawn, share, sampler.options.seed), concatenate)
+        sampler = replace(sampler, options=replace(sampler.options, cluster=None))
+
+        def moments(expression: Expression) -> tuple[float, float, float]:
+            return stream.fold(partial(_moments, sampler, expression), _pooled)
+
+        formula = sampler.formula.changed(lambda term: term.frozen_by(moments))
+        for term in formula.left + formula.right:
+            _require_row_wise(term, table)
+        return Large(stream, replace(sampler, formula=formula), table, fitting)
+
+    @cached_property
+    def census(self) -> tuple[Gaps, dict[Any, float]]:
+        """What rows lack, and the size of each class in order, over the whole table."""
+        if self.sampler.has_classes:  # so that a label which is no classes is refused at once
+            part = self.sampler.evaluate(self.table)[0]
+            refuse_many_classes(part, self.sampler.label(part).levels)
+        gaps, labels = self.stream.fold(partial(_census, self.sampler), _merged_census)
+        if not self.sampler.has_classes:
+            return gaps, {None: float(counts_of(labels).sum())}
+        found = joint_category([column for name, column in labels.items() if name != COUNT])
+        sizes = np.bincount(found.values, counts_of(labels)).tolist()
+        return gaps, dict(zip(found.levels.tolist(), sizes, strict=True))
+
+    def notes_on(self, sample: Sample) -> list[str]:
+        """Say that a result comes from the sample, and name the classes that it lacks."""
+        note = (
+            f"The table's {self.stream.size:,} rows do not fit in memory, so this result, and "
+            f"every other note, comes from a seeded sample of {counted(length(self.table), 'row')}."
+        )
+        if self.sampler.has_classes and (
+            lost := [c for c in self.census[1] if c not in sample.classes]
+        ):
+            note += f" It holds no row of the rare classes {listing(lost)}."
+        return [note]
+
+    def exact_sample(self) -> tuple[Sample, list[str]]:
+        """Return a sample whose counts, pairs and class sizes are those of the whole table."""
+        gaps, sizes = self.census
+        notes = self.sampler.notes_on(gaps)
+        if not any(sizes.values()):
+            raise CoincideError(" ".join(["No rows are left.", *notes]))
+        part = _classified(self.sampler, tuple(sizes), self.table)
+        if part.widths.chosen:
+            notes.append(f"Widths were chosen on a seeded sample of {counted(len(part), 'row')}.")
+        copied = {field.name: getattr(part, field.name) for field in fields(part)}
+        return _WholeSample(**copied, large=self, part=part), notes
+
+    def count(self, build: Callable[[Table], Counted]) -> np.ndarray:
+        cell_rows, ordered = int(_CELL_SHARE * self.fitting), bool(self.sampler.options.lag)
+        return spilled_counts(self.stream, build, self.table, cell_rows, ordered)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _WholeSample(Sample):
+    large: Large
+    part: Sample
+
+    @property
+    def in_memory(self) -> Sample:
+        return self.part
+
+    @cached_property
+    def class_sizes(self) -> np.ndarray:
+        return np.array(list(self.large.census[1].values()))
+
+    @cached_property
+    def widths(self) -> Any:
+        return self.part.widths
+
+    def counts(self, features: Sequence[Feature] | None = None) -> np.ndarray:
+        if features is not None:
+            raise CoincideError("An estimator with counts_only can count only the formula's terms.")
+        self._independent_pairs()  # refuses a table with too many rows, before the long work
+        build = partial(_terms, self.large.sampler, self.classes, self.widths.half_widths)
+        return self.large.count(build)
+
+    @cached_property
+    def pairs(self) -> np.ndarray:
+        def count(conditions: Sequence[str]) -> np.ndarray:
+            build = partial(_conditions, self.large.sampler, self.classes, conditions)
+            return self.large.count(build) if conditions else self._independent_pairs()
+
+        return without_dependent(count, [], [f.name for f in dependence(self.rows)])
+
+
+def _drawn(share: float, seed: int, chunk: Table) -> Table:
+    return take(chunk, lots(chunk[POSITION].values, seed) < share)
+
+
+def _moments(sampler: Sampler, expression: Expression, chunk: Table) -> tuple[float, float, float]:
+    return moments_of(expression, chunk, sampler.weights(chunk)) if length(chunk) else (0, 0, 0)
+
+
+def _pooled(parts: list[tuple[float, float, float]]) -> tuple[float, float, float]:
+    weights, means, variances = np.array(parts).T
+    if not weights.any():
+        return 0.0, 0.0, 0.0
+    mean = float(np.average(means, weights=weights))
+    return weights.sum(), mean, float(np.average(variances + (means - mean) ** 2, weights=weights))
+
+
+def _require_row_wise(term: Term, table: Table) -> None:
+    half = slice(length(table) // 2)
+    for argument in term.arguments if term.calls_env else ():
+        with term.span.pointing():
+            whole, part = (evaluate(argument, t).take(half) for t in (table, take(table, half)))
+            both = joint_category([concatenate([{"": whole}, {"": part}])[""]]).values
+            if not np.array_equal(*np.split(both, 2)):
+                raise CoincideError(
+                    "This table is read in parts, so a function must treat each row on its own. "
+                    "Compute this term as a column first."
+                )
+
+
+def _census(sampler: Sampler, chunk: Table) -> tuple[Gaps, Table]:
+    sample, gaps = sampler.evaluate(chunk)
+    labels = {str(at): f.column for at, f in enumerate(sample.left)} if sampler.has_classes else {}
+    table = labels or {"": numbers("", sample.labels)}
+    table[COUNT] = numbers(COUNT, np.ceil(sample.weights))
+    return gaps, collapsed(table, always=True)
+
+
+def _merged_census(parts: list[tuple[Gaps, Table]]) -> tuple[Gaps, Table]:
+    return sum((gaps for gaps, _ in parts), Counter()), _merged([labels for _, labels in parts])
+
+
+def _classified(sampler: Sampler, classes: Sequence[object], table: Table) -> Sample:
+    """Return a part's sample under the classes of the whole table."""
+    sample, _ = sampler.evaluate(table)
+    if not sampler.has_classes:
+        return sample
+    label, place = (
+        joint_category([f.column for f in sample.left]),
+        {c: at for at, c in enumerate(classes)},
+    )
+    codes = np.array([place[level] for level in label.levels.tolist()], np.int32)
+    return sampler.classified(sample, codes[label.values], classes)
+
+
+def _rows(sample: Sample, table: Table) -> Rows:
+    positions = table[POSITION].values[sample.positions].astype(np.int64) if sample.lag else None
+    return replace(sample.rows, positions=positions)
+
+
+def _terms(
+    sampler: Sampler, classes: Sequence[object], half_widths: Sequence[float], table: Table
+) -> Counted:
+    sample = _classified(sampler, classes, table)
+    return Counted(
+        with_windows(sample.features, half_widths), _rows(sample, table), sample.positions
+    )
+
+
+def _conditions(
+    sampler: Sampler, classes: Sequence[object], names: Sequence[str], table: Table
+) -> Counted:
+    """Count the pairs that share a group, or a position, as if they were independent."""
+    sample = _classified(sampler, classes, table)
+    features = {feature.name: feature for feature in dependence(_rows(sample, table))}
+    if "groups" in names:  # by value, since the codes differ from chunk to chunk
+        column = joint_category([table[sampler.per_row["groups"]].take(sample.positions)])
+        features["groups"] = Feature("groups", (column,))
+    rows = Rows(sample.labels, len(classes), sample.weights)
+    return Counted([features[name] for name in names], rows, sample.positions)

@@ -1,0 +1,190 @@
+"""Lazy frames and files as streams, on polars' streaming engine and this machine's disk."""
+
+import pickle
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from coincide.data.column import numbers
+from coincide.data.distinct import PROBE_ROWS, pays_to_collapse, probe_rows
+from coincide.data.files import reading
+from coincide.data.stream import FAN_IN, Keep, Stream, T, with_position
+from coincide.data.tables import COUNT, Table, concatenate, length, take
+from coincide.data.typed import table_of
+from coincide.errors import CoincideError
+from coincide.runtime.workers import Workers
+
+CHUNK_ROWS, CHUNK_VALUES = 2_000_000, 20_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class PolarsStream(Stream):
+    """`parts` have the same columns, called `names`, and their rows follow each other."""
+
+    parts: Sequence[pl.LazyFrame]
+    names: Sequence[str]
+    title: str
+    workers: Workers
+    notes: tuple[str, ...] = ()
+    keep: Keep | None = None
+
+    @property
+    def _chunk_rows(self) -> int:
+        return min(CHUNK_ROWS, CHUNK_VALUES // len(self.names))
+
+    def _table(self, frame: pl.DataFrame) -> Table:
+        return table_of([*self.names, COUNT][: frame.width], frame.get_columns(), self.workers)
+
+    def series(self) -> list[pl.Series]:
+        with reading(self.title):
+            return pl.concat(self.parts).collect().get_columns()
+
+    def slices(self) -> list[pl.LazyFrame]:
+        """Cut the parts into chunks that other processes can read on their own."""
+        sizes = zip(self.parts, self._sizes, strict=True)
+        rows = self._chunk_rows
+        return [part.slice(at, rows) for part, size in sizes for at in range(0, size or 1, rows)]
+
+    @cached_property
+    def _sizes(self) -> list[int]:
+        with reading(self.title):
+            return [part.select(pl.len()).collect().item() for part in self.parts]
+
+    def _batches(self) -> Iterator[pl.DataFrame]:
+        empty = True
+        with reading(self.title), self.workers.bar("Reading", None) as advance:
+            for batch in pl.concat(self.parts).collect_batches(chunk_size=self._chunk_rows):
+                empty = False
+                yield batch
+                advance()
+            if empty:
+                yield pl.DataFrame(schema=self.parts[0].collect_schema())
+
+    def _chunks(self) -> Iterator[Table]:
+        start = 0
+        for chunk in map(self._table, self._batches()):
+            chunk = chunk if self.keep is None else take(chunk, self.keep(chunk))
+            yield with_position(chunk, start)
+            start += length(chunk)
+
+    def fold(self, work: Callable[[Table], T], merge: Callable[[list[T]], T]) -> T:
+        outcomes: list[T] = []
+        for chunk in self._chunks():
+            outcomes.append(work(chunk))
+            if len(outcomes) == FAN_IN:
+                outcomes = [merge(outcomes)]
+        return merge(outcomes)
+
+    def shuffle(
+        self,
+        scatter: Callable[[Table], list[Table]],
+        cells: int,
+        meetings: Sequence[tuple[int, ...]],
+        work: Callable[[tuple[int, ...], list[Table]], Any],
+    ) -> Any:
+        with _spill_folder() as folder:
+            chunks = 0
+            for chunk in self._chunks():
+                chunks += 1
+                for cell, piece in enumerate(scatter(chunk)):
+                    with (folder / str(cell)).open("ab") as file:
+                        pickle.dump(piece, file, pickle.HIGHEST_PROTOCOL)
+
+            @lru_cache(maxsize=2)
+            def load(cell: int) -> Table:
+                with (folder / str(cell)).open("rb") as file:
+                    return concatenate([pickle.load(file) for _ in range(chunks)])
+
+            in_turn = replace(self.workers, threads=1)
+            return sum(in_turn.map(lambda met: work(met, list(map(load, met))), meetings))
+
+    def where(self, keep: Keep) -> Stream:
+        return replace(self, keep=keep)
+
+    @cached_property
+    def size(self) -> int:
+        return sum(self._sizes) if self.keep is None else self.fold(length, sum)
+
+    def whole(self, most: float) -> Table | None:
+        if self.keep is not None:
+            return super().whole(most)
+        # Most tables end within one chunk, and those are then read just once.
+        frame, few = pl.concat(self.parts), int(min(most, self._chunk_rows))
+        with reading(self.title):
+            head = frame.head(few + 1).collect()
+            if head.height <= few:
+                return self._table(head)
+            return self._table(frame.collect()) if self.size <= most else None
+
+    def distinct(self, most: float) -> Table | None:
+        """Collapse in polars, so that only the distinct rows' text is ever converted."""
+        if self.keep is not None:
+            return super().distinct(most)
+        held: list[pl.DataFrame] = []
+        room = min(most, 2 * self._chunk_rows)
+        for batch in self._batches():
+            held.append(_counted(batch.get_columns()))
+            if (rows := sum(frame.height for frame in held)) > room:
+                held = [_merged(held, always=rows > most)]
+                if held[0].height > most:
+                    return None
+                room = min(most, max(room, 2 * held[0].height))
+        return self._table(_merged(held, always=False) if len(held) > 1 else held[0])
+
+
+def grouped_text(series: Sequence[pl.Series]) -> list[pl.Series] | None:
+    """Return the distinct rows and their counts, if that spares converting much text."""
+    if not any(one.dtype in (pl.String, pl.Categorical, pl.Enum) for one in series):
+        return None
+    grouped = _grouped(_by_position(series))
+    return None if grouped is None else grouped.get_columns()
+
+
+def _counted(series: Sequence[pl.Series]) -> pl.DataFrame:
+    frame = _by_position(series)
+    grouped = _grouped(frame)
+    return frame.with_columns(count=pl.lit(1, pl.Int64)) if grouped is None else grouped
+
+
+def _grouped(frame: pl.DataFrame) -> pl.DataFrame | None:
+    if not _repeats(frame):
+        return None
+    counts = frame.lazy().group_by(frame.columns).agg(count=pl.len().cast(pl.Int64))
+    return counts.collect(engine="streaming")
+
+
+def _merged(frames: list[pl.DataFrame], always: bool) -> pl.DataFrame:
+    frame = pl.concat(frames)
+    if not (always or _repeats(frame.drop("count"))):
+        return frame
+    return frame.lazy().group_by(frame.columns[:-1]).sum().collect(engine="streaming")
+
+
+def _repeats(frame: pl.DataFrame) -> bool:
+    if frame.height <= PROBE_ROWS or pl.Object in frame.dtypes:
+        return False
+    hashes = frame[probe_rows(frame.height)].hash_rows().to_numpy()
+    return pays_to_collapse([numbers("", hashes)], frame.height)
+
+
+def _by_position(series: Sequence[pl.Series]) -> pl.DataFrame:
+    """Name columns by position, since polars reads names such as "*" and "^a$" as patterns."""
+    return pl.DataFrame([one.alias(str(at)) for at, one in enumerate(series)])
+
+
+@contextmanager
+def _spill_folder() -> Iterator[Path]:
+    try:
+        with tempfile.TemporaryDirectory(prefix="coincide-") as folder:
+            yield Path(folder)
+    except OSError as error:
+        raise CoincideError(
+            f"Cannot spill the table to {tempfile.gettempdir()}: {error}. "
+            "Set TMPDIR to a folder with room for the columns in use."
+        ) from error
