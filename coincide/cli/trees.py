@@ -8,10 +8,10 @@ import click
 from coincide.analyses import tree_fitting
 from coincide.analyses.result import json_ready
 from coincide.analyses.tree_files import load_tree
+from coincide.cli.files import file_options, take_files
 from coincide.cli.verbs import call, json_option, show, verb_options
-from coincide.data.files import read
 from coincide.data.writing import csv_text, replacing, write_table
-from coincide.errors import CoincideError, listing, suggest
+from coincide.errors import CoincideError, listing
 
 
 @click.command()
@@ -54,38 +54,37 @@ def tree(
 
 @click.command()
 @click.argument("saved", metavar="TREE")
-@click.argument("data", metavar="FILE")
 @click.option(
     "--output", "-o", metavar="FILE", help="Write CSV, TSV or Parquet, and print nothing."
 )
 @click.option("--proba", is_flag=True, help="Add each class's probability.")
 @click.option("--keep", metavar="COLUMN", multiple=True, help="Copy a column, such as an id.")
 @json_option
+@file_options
 def predict(
-    saved: str, data: str, output: str | None, proba: bool, keep: tuple[str, ...], as_json: bool
+    saved: str, output: str | None, proba: bool, keep: tuple[str, ...], as_json: bool, **file: Any
 ) -> None:
     """Apply a saved tree to a file, and print a prediction for each row as CSV."""
     if output and as_json:
         raise CoincideError("Choose one of --json and --output.")
     model = load_tree(saved)
-    table = read(data) if keep else data
+    files = take_files(file)
+    table, notes = files.load([*model.model.kinds, *keep] or files.names[:1])
+    for note in notes:
+        click.echo(f"Note: {note}", err=True)
     predictions = model.predict(table).tolist()
-    columns = {"prediction": [str(p) if isinstance(p, tuple) else p for p in predictions]}
+    columns: dict[str, Any] = {
+        "prediction": [str(p) if isinstance(p, tuple) else p for p in predictions]
+    }
     if proba:
         names = (f"p_{name}" for name in model.classes)
         columns |= dict(zip(names, model.predict_proba(table).T.tolist(), strict=True))
     if clashes := columns.keys() & keep:
         raise CoincideError(f"--keep cannot copy {listing(clashes)}: the output has that name.")
-    columns = {name: _column(table, name) for name in keep} | columns
+    columns = {name: table[name] for name in keep} | columns
     if output:
         write_table(output, columns)
     elif as_json:
         click.echo(json.dumps(json_ready({name: list(values) for name, values in columns.items()})))
     else:
         click.echo(csv_text(columns), nl=False)
-
-
-def _column(frame: Any, name: str) -> Any:
-    if name not in frame.columns:
-        raise CoincideError(f"There is no column {name!r}. {suggest(name, frame.columns)}")
-    return frame[name]

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from coincide.analyses.result import json_ready
+from coincide.cli.files import file_options, take_files
 
 Decorator = Callable[[Any], Any]
 
@@ -56,9 +57,9 @@ _SHARED: dict[str, dict[str, Any]] = {
 
 
 def verb_options(verb: Callable[..., Any]) -> Decorator:
-    """Add FORMULA, FILE, --json, and each shared option that the verb takes."""
+    """Add FORMULA, FILE with its flags, --json, and each shared option that the verb takes."""
     parameters = inspect.signature(verb).parameters
-    decorators = [click.argument("formula"), click.argument("data", metavar="FILE")]
+    decorators = [click.argument("formula")]
     for name, settings in _SHARED.items():
         if name in parameters:
             default = parameters[name].default
@@ -70,7 +71,7 @@ def verb_options(verb: Callable[..., Any]) -> Decorator:
         decorators.append(click.option("--option", **own, help="One of the estimator's own."))
 
     def decorate(command: Any) -> Any:
-        for decorator in reversed([*decorators, json_option]):
+        for decorator in reversed([*decorators, json_option, file_options]):
             command = decorator(command)
         return command
 
@@ -80,6 +81,7 @@ def verb_options(verb: Callable[..., Any]) -> Decorator:
 def call(verb: Callable[..., Any], arguments: dict[str, Any]) -> Any:
     """Call a verb with the options that were given, so that the rest keep its own defaults."""
     given = {name: value for name, value in arguments.items() if value is not None and value != ()}
+    given["data"] = take_files(given)
     given |= dict(given.pop("option", ()))
     if given.get("confidence") == "none":
         given["confidence"] = None

@@ -1,0 +1,115 @@
+"""Typing columns of text: guess from the first cells, test on all, and learn from the misfits.
+
+A clean column takes one pass. Any cell that does not fit joins the sample and the guess is made
+again, so a late decimal, word or day above 12 counts as much as an early one.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, replace
+
+from coincide.data.files import numbers
+from coincide.data.files.guesses import Guesser, Labels, Typed
+from coincide.data.files.options import ReadOptions, option, type_option
+from coincide.data.files.part import Part
+from coincide.data.files.spellings import MISSING_LABELS, tidy
+from coincide.data.files.survey import Tally, survey
+from coincide.data.files.verdicts import identifier_notes, judge_words, refuse_doubt, value_notes
+from coincide.errors import listing
+
+
+@dataclass(frozen=True)
+class Settled:
+    """How a column is read, with its values if they were held."""
+
+    guess: Typed | Labels
+    tally: Tally
+    notes: list[str]
+
+
+# Asks for one pass after another, so that all columns can share each pass.
+Inquiry = Generator[Typed | Labels, Tally, Settled]
+
+
+def settle(
+    parts: Sequence[Part], names: Sequence[str], options: ReadOptions, hold: bool
+) -> dict[str, Settled]:
+    guesser = Guesser(parts, options)
+    inquiries = {name: _inquire(name, guesser) for name in names}
+    guesses = {name: next(inquiry) for name, inquiry in inquiries.items()}
+    settled = {}
+    while guesses:
+        for name, tally in survey(parts, guesses, hold).items():
+            try:
+                guesses[name] = inquiries[name].send(tally)
+            except StopIteration as stop:
+                settled[name] = stop.value
+                del guesses[name]
+    return {name: settled[name] for name in names}
+
+
+def _inquire(name: str, guesser: Guesser) -> Inquiry:
+    heads = [part.head[name] for part in guesser.parts if name in part.head]
+    sample = dict.fromkeys(cell for head in heads[:5] for cell in head if cell)
+    wanted, notes = guesser.options.types.get(name), []
+    guess = guesser.typed(name, sample, insist=False)
+    if guess is None:
+        watch = not wanted and not numbers.number_readings(guesser.values(sample), None)
+        found = yield from _labels(name, sample, guesser, watch)
+        guess = guesser.typed(name, sample, insist=True) if watch else None
+        if guess is None:
+            return replace(found, notes=found.notes + identifier_notes(name, sample, guesser))
+    tried = set()
+    while guess is not None and guess not in tried:
+        tried.add(guess)
+        last, tally = guess, (yield guess)
+        sample |= dict.fromkeys(tally.odd)
+        guess = guesser.typed(name, sample, insist=True) if tally.odd else last
+    if guess is not None:
+        cells = guesser.values(sample)
+        words = Counter({c: n for c, n in tally.odd.items() if guesser.values([c])})
+        if not words and (tally.values or wanted):
+            refuse_doubt(name, last, cells)
+            return Settled(last, tally, value_notes(name, last.reading, cells, tally, guesser))
+        if words:
+            notes = judge_words(name, last.reading, cells, words, tally, guesser)
+    found = yield from _labels(name, sample, guesser, watch=False)
+    return replace(found, notes=found.notes + (notes or identifier_notes(name, sample, guesser)))
+
+
+def _labels(name: str, sample: dict[str, None], guesser: Guesser, watch: bool) -> Inquiry:
+    """Read the column as text. Its odd cells join `sample`."""
+    options = guesser.options
+    usual = set() if name in options.types else set(MISSING_LABELS)
+    codes = set(map(tidy, sample)) - MISSING_LABELS - {""}
+    # Among codes such as EU and AS, NA is Namibia or North America.
+    is_code = (
+        bool(codes)
+        and all(re.fullmatch("[A-Z]{2}|[A-Z]{2,4}", c) for c in codes)
+        and any(len(c) == 2 for c in codes)
+    )
+    is_code = is_code and "NA" not in guesser.gap_spellings
+    missing = {"", *options.na, *usual} - ({"NA"} - set(options.na) if is_code else set())
+    known = tuple(c for c in sample if c == tidy(c) and c not in missing | MISSING_LABELS)
+    last = None
+    while True:
+        untidy = any(cell != tidy(cell) for cell in sample)
+        guess = Labels(known, untidy, tuple(sorted(missing & set(map(tidy, sample)))), watch)
+        if guess == last:
+            break
+        last, tally = guess, (yield guess)
+        sample |= dict.fromkeys(tally.odd)
+    gaps = usual & set(map(tidy, tally.odd)) - set(options.na)
+    notes = []
+    if is_code and "NA" in gaps:
+        notes.append(
+            f"In {name!r}, 'NA' was read as a label, since the others are such codes. "
+            f"If it stands for a missing value, use {option('na', 'NA')}."
+        )
+    if gaps & missing and (unusual := gaps & missing - guesser.gap_spellings):
+        notes.append(
+            f"In {name!r}, {listing(sorted(unusual))} was read as a missing value. "
+            f"If it is a label, use {type_option(name, 'text')}."
+        )
+    return Settled(guess, tally, notes)

@@ -1,0 +1,107 @@
+"""Dates and times in their usual spellings."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import polars as pl
+
+from coincide.data.files.spellings import Reading
+
+# These match a cell's shape, in which each digit is a 9.
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}"
+_SHAPE = re.compile(
+    rf"""(?P<date>9{{1,4}}(?P<mark>[-/.])99?(?P=mark)(?:9999|99?)
+        |99?[-/\ ]?{_MONTH},?[-/\ ]?(?:9999|99)
+        |{_MONTH}\ 99?,?\ 9999)
+    (?:(?P<gap>T|,?\ )99?:99(?P<seconds>:99(?:\.9+)?)?(?P<half>\ ?[AaPp][Mm])?
+        (?P<zone>\ ?(?:Z|UTC|[-+]99(?::?99)?))?)?""",
+    re.VERBOSE,
+)
+_NINES = str.maketrans("012345678", "9" * 9)
+_MOST_FORMATS = 8
+_SERIAL_OF_1970 = 25_569
+_MICROSECONDS_A_DAY = 86_400_000_000
+
+
+@dataclass(frozen=True)
+class Dates(Reading):
+    """Any of a few strptime formats. Times with a zone become UTC."""
+
+    noun = "date"
+    formats: tuple[str, ...]
+    order: str | None = None
+
+    @property
+    def convention(self) -> str | None:
+        return self.order
+
+    def value(self, text: pl.Expr) -> pl.Expr:
+        timed = any("%M" in form for form in self.formats)
+        dtype = pl.Datetime("us") if timed else pl.Date
+        parsed = [text.str.strptime(dtype, form, strict=False) for form in self.formats]
+        # %Y would take 24 for the year 24.
+        when = pl.coalesce(pl.when(each.dt.year() > 99).then(each) for each in parsed)
+        return when.dt.replace_time_zone("UTC") if self.formats[0].endswith("UTC") else when
+
+
+@dataclass(frozen=True)
+class Serial(Reading):
+    """Days since 30 December 1899, as spreadsheets count them."""
+
+    noun = "date"
+    whole: bool
+
+    def value(self, text: pl.Expr) -> pl.Expr:
+        days = text.cast(pl.Int32 if self.whole else pl.Float64, strict=False)
+        days = pl.when(days.is_between(61, 200_000)).then(days - _SERIAL_OF_1970)
+        if self.whole:
+            return days.cast(pl.Date)
+        ticks = (days * _MICROSECONDS_A_DAY).round().cast(pl.Int64)
+        return ticks.cast(pl.Datetime("us")).dt.round("1ms")
+
+
+# Nothing but the user's word tells these from numbers.
+DIGITS_AS_DATES = (Dates(("%Y%m%d",)), Dates(("%Y%m%d%H%M%S",)), Serial(True), Serial(False))
+
+
+def date_readings(cells: Collection[str], order: str | None) -> list[Reading]:
+    """Return a reading for each order of day and month that the cells' shapes allow."""
+    shapes = Counter(cell.translate(_NINES) for cell in cells if len(cell) < 50)
+    matches = [match for shape, _ in shapes.most_common() if (match := _SHAPE.fullmatch(shape))]
+    readings: dict[tuple[str, ...], Reading] = {}
+    for each in [order] if order else ["dmy", "mdy"]:
+        formats = list(dict.fromkeys(filter(None, (_format(match, each) for match in matches))))
+        # A time with a zone and one without are not on one clock.
+        for zone in ("", "%#z", "UTC"):
+            alike = tuple(form for form in formats if _zone(form) == zone)[:_MOST_FORMATS]
+            if alike:
+                open_order = any(re.match(r"%[dm].%[dm]|%y", form) for form in alike)
+                readings[alike] = Dates(alike, each if open_order else None)
+    return list(readings.values())
+
+
+def _zone(form: str) -> str:
+    return form[-3:] if form.endswith(("%#z", "UTC")) else ""
+
+
+def _format(match: re.Match[str], order: str) -> str | None:
+    date, mark = match["date"], match["mark"]
+    if mark is None:
+        date = re.sub("[A-Za-z]+", "%B", re.sub("99?", "%d", date, count=1))
+        date = date.replace("9999", "%Y").replace("99", "%y")
+    elif date.startswith("9999"):
+        date = mark.join(["%Y", "%m", "%d"])
+    elif date.endswith("9999"):
+        date = mark.join(["%m", "%d", "%Y"] if order == "mdy" else ["%d", "%m", "%Y"])
+    elif date == "99.99.99" or (mark != "." and date.endswith("99")):  # 1.2.10 is a version
+        date = mark.join(f"%{letter}" for letter in order)
+    else:
+        return None
+    if not match["gap"]:
+        return date
+    time = ("%I:%M" if match["half"] else "%H:%M") + (":%S%.f" if match["seconds"] else "")
+    half = re.sub(r"\w+", "%p", match["half"] or "")
+    zone = re.sub(r"Z|[-+].*", "%#z", match["zone"] or "")
+    return date + match["gap"] + time + half + zone

@@ -1,0 +1,186 @@
+"""The best reading of a column, as far as a sample of its cells can tell."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from coincide.data.files import dates, numbers
+from coincide.data.files.options import ReadOptions
+from coincide.data.files.part import Part
+from coincide.data.files.spellings import (
+    MISSING_LABELS,
+    Boolean,
+    Reading,
+    is_missing,
+    stripped,
+    tidied,
+    tidy,
+)
+
+_LEAST_SHARE = 0.3
+_WITNESS_COLUMNS = 50
+
+
+@dataclass(frozen=True)
+class Typed:
+    """Numbers, dates or booleans. A `rival` reads the sample as well, but gives other values."""
+
+    reading: Reading
+    rival: Reading | None = None
+    padded: bool = False
+    na: tuple[str, ...] = ()
+
+    def value(self, text: pl.Expr) -> pl.Expr:
+        text = stripped(text) if self.padded else text
+        value = self.reading.value(text)
+        if not self.na:
+            return value
+        given = text.is_in(self.na)
+        if self.reading.noun == "number":  # -999 also stands for -999.0
+            codes = pl.Series(self.na).cast(pl.Float64, strict=False).drop_nulls()
+            given |= value.cast(pl.Float64).is_in(codes.implode())
+        return pl.when(~given).then(value)
+
+    def suspect(self, text: pl.Expr, value: pl.Expr) -> pl.Expr:
+        """Mark the cells that could change the guess."""
+        if self.rival is None:
+            return value.is_null()
+        return value.is_null() | self.rival.value(stripped(text)).is_null()
+
+    def odd(self, suspects: pl.Expr) -> pl.Expr:
+        """Sift the suspects by a test that is too slow for every cell."""
+        if not self.na:
+            return suspects.is_not_null()
+        return self.reading.value(stripped(suspects)).is_null() | pl.lit(self.rival is not None)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Text. `known` labels need no second look, and `watch` asks for any numbers to be reported."""
+
+    known: tuple[str, ...]
+    untidy: bool
+    na: tuple[str, ...]
+    watch: bool = False
+
+    def value(self, text: pl.Expr) -> pl.Expr:
+        text = tidied(text) if self.untidy else text
+        return pl.when(~text.is_in(self.na)).then(text) if self.na else text
+
+    def suspect(self, text: pl.Expr, value: pl.Expr) -> pl.Expr:
+        return ~text.is_in(self.known) if self.known else text.is_not_null()
+
+    def odd(self, suspects: pl.Expr) -> pl.Expr:
+        neat = tidied(suspects)
+        odd = neat.is_in(["", *MISSING_LABELS, *self.na])
+        if not self.untidy:
+            odd |= neat != suspects
+        return odd | neat.cast(pl.Float64, strict=False).is_finite() if self.watch else odd
+
+
+def best_readings(cells: Collection[str], readings: Sequence[Reading]) -> tuple[list[Reading], int]:
+    """Return the readings that fit the most cells, and how many those are."""
+    if not readings:
+        return [], 0
+    sample = pl.DataFrame({"text": list(cells)})
+    fits = sample.select(
+        reading.value(pl.col("text")).count().alias(str(at)) for at, reading in enumerate(readings)
+    ).row(0)
+    return [r for r, count in zip(readings, fits, strict=True) if count == max(fits)], max(fits)
+
+
+@dataclass(frozen=True)
+class Guesser:
+    """Guesses for the columns of one table, whose other columns may settle a doubt."""
+
+    parts: Sequence[Part]
+    options: ReadOptions
+
+    def values(self, sample: Collection[str]) -> list[str]:
+        """Return the distinct tidy cells that are not missing."""
+        cells = dict.fromkeys(map(tidy, sample))
+        return [cell for cell in cells if not is_missing(cell) and cell not in self.options.na]
+
+    def readings(self, name: str, cells: Collection[str]) -> list[Reading]:
+        wanted = self.options.types.get(name)
+        found: list[Reading] = []
+        if wanted in (None, "number"):
+            found += [numbers.Plain(whole=True, zeros=True)] if wanted else []
+            found += numbers.number_readings(cells, self._decimal(name))
+        if wanted in (None, "date"):
+            found += dates.date_readings(cells, self.options.date_order)
+            found += dates.DIGITS_AS_DATES if wanted else ()
+        if wanted is None and any(cell.lower() in ("true", "false") for cell in cells):
+            found.append(Boolean())
+        return found
+
+    def typed(self, name: str, sample: Collection[str], insist: bool) -> Typed | None:
+        """Return None for labels. With `insist`, one cell that fits is enough."""
+        wanted, cells = self.options.types.get(name), self.values(sample)
+        if wanted == "text":
+            return None
+        padded = any(cell != tidy(cell) for cell in sample)
+        plain = numbers.plain_reading(cells)
+        if plain and wanted != "date" and (plain.whole or self._decimal(name) != ","):
+            return Typed(plain, None, padded, self.options.na)
+        if not wanted and numbers.identifier(cells):
+            return None
+        best, fitting = best_readings(cells or [""], self.readings(name, cells))
+        if not wanted and fitting < (1 if insist else max(1, _LEAST_SHARE * len(cells))):
+            return None
+        first = best[0]
+        rivals = [
+            r for r in best if first.convention and r.convention not in (None, first.convention)
+        ]
+        if rivals and (usual := self._usual(first, cells)):
+            first, rivals = first if first.convention == usual else rivals[0], []
+        return Typed(first, rivals[0] if rivals else None, padded, self.options.na)
+
+    def _decimal(self, name: str) -> str | None:
+        return "." if any(name in part.pointed for part in self.parts) else self.options.decimal
+
+    def _usual(self, reading: Reading, cells: Collection[str]) -> str | None:
+        """Return the convention that settles a tie, if the file gives good reason for one."""
+        if isinstance(reading, dates.Dates):
+            if all("." in form[:3] for form in reading.formats):
+                return "dmy"
+            shown = self._conventions & {"dmy", "mdy"}
+            return min(shown) if len(shown) == 1 else None
+        separators = {part.separator for part in self.parts}
+        pointed = not any("," in cell for cell in cells)
+        if pointed and "," in separators:
+            return "."
+        shown = self._conventions & set(numbers.MARKS)
+        if shown:
+            return min(shown) if len(shown) == 1 else None
+        doubtful = ";" in separators or numbers.looks_grouped(cells)
+        return "." if pointed and not doubtful else None
+
+    @cached_property
+    def _conventions(self) -> set[str]:
+        """The decimal marks and orders of dates that some column shows beyond doubt."""
+        shown: set[str] = set()
+        part = self.parts[0]
+        marked = [
+            name for name, head in part.head.items() if re.search(r"\d[-.,/]\d", "\n".join(head))
+        ]
+        for name in [name for name in marked if name not in part.pointed][:_WITNESS_COLUMNS]:
+            cells = self.values(part.head[name])
+            best, fitting = best_readings(cells, self.readings(name, cells))
+            conventions = {reading.convention for reading in best}
+            if fitting == len(cells) and len(conventions) == 1:
+                shown.update(filter(None, conventions))
+        return shown
+
+    @cached_property
+    def gap_spellings(self) -> set[str]:
+        """The spellings of a missing value that the table uses among its numbers."""
+        found: set[str] = set()
+        for head in self.parts[0].head.values():
+            gaps = MISSING_LABELS.intersection(head) - found
+            if gaps and (cells := self.values(head)) and numbers.plain_reading(cells):
+                found |= gaps
+        return found

@@ -1,0 +1,91 @@
+"""The options that settle what a file leaves open."""
+
+import shlex
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, TypedDict
+
+from coincide.errors import CoincideError, listing
+
+Format = Literal["csv", "excel", "parquet", "arrow", "jsonl", "json"]
+ColumnType = Literal["text", "number", "date"]
+
+_CHOICES = {
+    "format": ("csv", "excel", "parquet", "arrow", "jsonl", "json"),
+    "decimal": (".", ","),
+    "date_order": ("dmy", "mdy", "ymd"),
+    "quote": ('"', "'", ""),
+}
+
+
+class Given(TypedDict, total=False):
+    """The keywords of `read` and `open_files`."""
+
+    format: Format
+    sheet: str | int
+    encoding: str
+    separator: str
+    quote: str
+    header: int
+    footer: int
+    decimal: Literal[".", ","]
+    date_order: Literal["dmy", "mdy", "ymd"]
+    na: str | Iterable[str | float]
+    types: Mapping[str, ColumnType]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Checked options. None leaves the matter to the file."""
+
+    format: Format | None = None
+    sheet: str | int | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    quote: str | None = None
+    header: int | None = None
+    footer: int | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    na: tuple[str, ...] = ()
+    types: Mapping[str, ColumnType] = field(default_factory=dict)
+
+
+def checked(given: Given) -> ReadOptions:
+    options: dict = {name: value for name, value in given.items() if value is not None}
+    known = list(Given.__annotations__)
+    for name, value in options.items():
+        if name not in known:
+            raise CoincideError(f"Reading has no option {name!r}. It has {listing(known, 12)}.")
+        if name in _CHOICES and value not in _CHOICES[name]:
+            raise CoincideError(f"{name} must be one of {listing(_CHOICES[name])}, not {value!r}.")
+        if name in ("header", "footer") and not (isinstance(value, int) and value >= 0):
+            raise CoincideError(f"{name} must be a whole number from 0 up, not {value!r}.")
+    if options.get("separator") in ("tab", r"\t"):
+        options["separator"] = "\t"
+    mark = options.get("separator", ",")
+    if not (isinstance(mark, str) and len(mark) == 1 and mark.isascii()) or mark in "\r\n\"'":
+        raise CoincideError(f"separator must be one character, such as ';' or 'tab', not {mark!r}.")
+    try:
+        "".encode(options.get("encoding", "utf-8"))
+    except (LookupError, TypeError):
+        raise CoincideError(f"There is no encoding {options['encoding']!r}.") from None
+    types = options.get("types", {})
+    if not isinstance(types, Mapping) or any(
+        kind not in ("text", "number", "date") for kind in types.values()
+    ):
+        raise CoincideError(f"types must map columns to 'text', 'number' or 'date', not {types!r}.")
+    na = options.get("na", ())
+    spellings = [na] if isinstance(na, str) or not isinstance(na, Iterable) else na
+    options["na"] = tuple(str(spelling).strip() for spelling in spellings)
+    return ReadOptions(**options)
+
+
+def option(name: str, value: object) -> str:
+    """Spell an option for a message, for both Python and the command line."""
+    flag = f"--{name.replace('_', '-')} {shlex.quote(str(value))}"
+    return f"read(..., {name}={value!r}) or {flag}"
+
+
+def type_option(column: str, kind: ColumnType) -> str:
+    return f"read(..., types={ {column: kind}!r}) or --type {shlex.quote(f'{column}={kind}')}"

@@ -1,0 +1,101 @@
+"""Excel and OpenDocument workbooks. A sheet becomes CSV, so that one set of rules reads both."""
+
+import datetime
+import io
+from dataclasses import replace
+from typing import Any
+
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum
+from python_calamine import SheetVisibleEnum as Visibility
+
+from coincide.data.files.contents import Content
+from coincide.data.files.delimited import as_csv, open_standard
+from coincide.data.files.options import ReadOptions, option
+from coincide.data.files.part import Part
+from coincide.errors import CoincideError, listing, suggest
+
+_MAIN_SHEET_RATIO = 4
+_MOST_CELLS = 200_000_000
+
+
+def open_workbook(content: Content, options: ReadOptions) -> Part:
+    try:
+        with CalamineWorkbook.from_filelike(io.BytesIO(content.read())) as book:
+            sheet, notes = _choose(book, content.title, options.sheet)
+            rows = _cells(sheet, content.title)
+    except CalamineError as error:
+        raise CoincideError(f"Cannot read {content.title} as a workbook: {error}.") from error
+    text = as_csv(
+        ([_text(cell) for cell in row] if any(c != "" for c in row) else [] for row in rows), ","
+    )
+    part = open_standard(content.holding(text), ",", options)
+    assert part is not None
+    fractions = {
+        f"c{at}"
+        for at, column in enumerate(zip(*rows, strict=True))
+        if any(type(cell) is float and not cell.is_integer() for cell in column)
+    }
+    pointed = frozenset(name for name, field in part.fields.items() if field in fractions)
+    return replace(part, notes=(*notes, *part.notes), separator="", pointed=pointed)
+
+
+def _choose(book: Any, title: str, wanted: str | int | None) -> tuple[Any, list[str]]:
+    """Return the sheet asked for, or else the one beside which the others are mere notes."""
+
+    def load(name: str) -> Any:
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+
+    names = book.sheet_names
+    if wanted is not None:
+        numbered = {str(at): name for at, name in enumerate(names, 1)}
+        name = str(wanted) if str(wanted) in names else numbered.get(str(wanted))
+        if name is None:
+            raise CoincideError(f"{title} has no sheet {wanted!r}. {suggest(wanted, names)}")
+        return load(name), []
+    shown = [
+        load(sheet.name)
+        for sheet in book.sheets_metadata
+        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == Visibility.Visible
+    ]
+    filled = [sheet for sheet in shown if sheet.height]
+    if not filled:
+        raise CoincideError(f"{title} is empty.")
+    main = max(filled, key=lambda sheet: sheet.height * sheet.width)
+    others = [sheet for sheet in filled if sheet is not main]
+    for other in others:
+        smaller = other.height * other.width * _MAIN_SHEET_RATIO <= main.height * main.width
+        prose = other.width == 1 < main.width
+        if _top(other) == _top(main) or not (smaller or prose):
+            raise CoincideError(
+                f"{title} has several sheets: {listing(sheet.name for sheet in filled)}. "
+                f"Choose one, as in {option('sheet', main.name)}."
+            )
+    if not others:
+        return main, []
+    return main, [
+        f"Read the sheet {main.name!r} of {title}, and not {listing(s.name for s in others)}. "
+        f"To choose another, use {option('sheet', others[0].name)}."
+    ]
+
+
+def _top(sheet: Any) -> Any:
+    return sheet.to_python(nrows=1)
+
+
+def _cells(sheet: Any, title: str) -> list[list[Any]]:
+    if (sheet.total_height + 1) * (sheet.total_width + 1) > _MOST_CELLS:
+        raise CoincideError(f"{title} spans over {_MOST_CELLS:,} cells. Save its table as CSV.")
+    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    # A cell merged down a column shows its value beside each of those rows.
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1] if left == right < len(rows[0]) else ():
+            row[left] = rows[top][left]
+    return rows
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**63:
+        return str(int(cell))
+    if isinstance(cell, datetime.timedelta):
+        return str(cell.total_seconds())
+    return cell.value if isinstance(cell, CellError) else str(cell)
