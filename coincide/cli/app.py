@@ -11,6 +11,10 @@ from coincide.errors import CoincideError
 COMMANDS = {
     "bayes-error": ("error:bayes_error", "The lowest error that any classifier can reach."),
     "coincidences": ("counts:coincidences", "Count the pairs of rows that coincide."),
+    "entropy": ("information:entropy", "The entropy of some columns, of any order."),
+    "cardinality": ("information:cardinality", "Their effective number of different values."),
+    "mutual-information": ("information:mutual_information", "What columns tell of each other."),
+    "divergence": ("information:divergence", "How far apart groups of rows are."),
     "tree": ("trees:tree", "Fit a decision tree that is small enough to read."),
     "predict": ("trees:predict", "Apply a saved tree to a file."),
     "plugins": ("counts:plugins", "List detectors, kernels, estimators and criteria."),

@@ -1,0 +1,173 @@
+"""`mutual_information`: how much the two sides of a formula tell of each other."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from coincide.analyses.chosen_widths import width_notes
+from coincide.analyses.diversity_result import interval_facts, smoothing_facts
+from coincide.analyses.entropy_runs import (
+    as_measured,
+    combined_entropy,
+    method_with_options,
+    orders_from,
+    unit_of,
+)
+from coincide.analyses.estimation import run_estimator
+from coincide.analyses.options import By, Missing, Options
+from coincide.analyses.request import Prepared, analyse
+from coincide.analyses.result import Grouped, Result
+from coincide.display.summary import Summary, shown
+from coincide.errors import CoincideError, counted
+from coincide.estimators.entropy.renyi import clipped
+from coincide.estimators.entropy.row_order import dependence_notes
+from coincide.estimators.sample import Sample
+from coincide.registry import Estimate, Estimator, registry
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Information(Result):
+    """The mutual information between the two sides of a formula.
+
+    Attributes:
+        pvalue: The share of shuffled tables that show as much dependence, or None.
+    """
+
+    estimate: float
+    interval: tuple[float, float] | None
+    pvalue: float | None
+    unit: str
+    order: float
+    confidence: float | None
+
+    def facts(self) -> list[tuple[str, str]]:
+        tested = [] if self.pvalue is None else [("p-value", f"{self.pvalue:.3g} (by shuffling)")]
+        return [
+            *interval_facts(self.interval, self.confidence),
+            *tested,
+            ("Rows", shown(self.rows)),
+            ("Estimator", self.estimator),
+            *smoothing_facts(self.details),
+        ]
+
+    def summary(self) -> Summary:
+        name = "Mutual information" + f" of order {self.order:g}" * (self.order != 1)
+        return Summary(f"{name}: {shown(self.estimate)} {self.unit}", self.facts(), (), self.notes)
+
+
+def in_units(found: Estimate, nats_in_a_unit: float) -> dict[str, Any]:
+    interval = found.interval and tuple(float(end) / nats_in_a_unit for end in found.interval)
+    return {"estimate": float(found.estimate) / nats_in_a_unit, "interval": interval}
+
+
+def pvalue_of(sample: Sample) -> float | None:
+    from coincide.estimators.information.permutation import independence_pvalue
+
+    return None if sample.confidence is None else independence_pvalue(sample)
+
+
+def for_information(sample: Sample) -> Sample:
+    """Measure dates in days. Fractional weights are no sample size, so they get no interval."""
+    sample = as_measured(sample, integers_are_symbols=False)[0]
+    return replace(sample, confidence=None) if sample.weights.dtype.kind == "f" else sample
+
+
+def mutual_information(
+    formula: str,
+    data: Any,
+    *,
+    estimator: str | Estimator = "auto",
+    base: float = 2,
+    order: float | None = None,
+    weights: Any = None,
+    groups: Any = None,
+    lag: int = 0,
+    by: By = None,
+    missing: Missing = "keep",
+    confidence: float | None = 0.95,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: bool | None = None,
+    env: Mapping[str, Any] | None = None,
+    **estimator_options: Any,
+) -> Information | Grouped[Information]:
+    """Estimate how much the terms right of ~ tell about those left of it.
+
+    This is H(left) + H(right) − H(both), at order 1 (the default) or 2. Any estimator of entropy
+    serves too. `confidence=None` leaves out the interval and the permutation test.
+    """
+    options = Options(
+        weights, None, groups, lag, by, missing, confidence, seed, threads, progress, env
+    )
+    by_entropies = _serves_entropy_only(estimator)
+    quantity = "entropy" if by_entropies else "mutual_information"
+    method, own = method_with_options(quantity, estimator, estimator_options)
+    orders, unit = orders_from(order, method, usual=1), unit_of(base)
+    if orders not in ((1,), (2,)):
+        raise CoincideError(f"The order of mutual information is 1 or 2, not {order!r}.")
+
+    def estimate(prepared: Prepared) -> Information:
+        if not prepared.sample.left:
+            raise CoincideError('Mutual information needs two sides, as in "label ~ x".')
+        prepared = _with_labels_only(prepared)
+        sample = for_information(prepared.sample)
+        if by_entropies:
+            found = _from_entropies(method, prepared.sample, orders[0], own)
+        else:
+            asked = {"order": orders[0]} if "order" in method.options else {}
+            found = run_estimator(method, sample, own | asked)
+        notes = (
+            *found.notes,
+            *width_notes(found.details.get("verdict")),
+            *dependence_notes(sample),
+        )
+        return Information(
+            **in_units(found, math.log(base)),
+            pvalue=pvalue_of(sample),
+            unit=unit,
+            order=orders[0],
+            confidence=confidence,
+            details=found.details,
+            estimator=method.name,
+            **prepared.common(*notes),
+        )
+
+    fractional = method.fractional_weights
+    return analyse(formula, data, options, estimate, left="terms", fractional_weights=fractional)
+
+
+def _serves_entropy_only(estimator: str | Estimator) -> bool:
+    if isinstance(estimator, Estimator):
+        return estimator.quantity == "entropy"
+    own, borrowed = (registry().names(f"{q} estimator") for q in ("mutual_information", "entropy"))
+    return estimator in borrowed and estimator not in own
+
+
+def _with_labels_only(prepared: Prepared) -> Prepared:
+    """A missing term is a value of its own, but a row with no label is dropped."""
+    sample = prepared.sample
+    lacking = np.logical_or.reduce([feature.missing for feature in sample.left])
+    if not lacking.any():
+        return prepared
+    if lacking.all():
+        raise CoincideError("No rows are left: the label is missing in all of them.")
+    rows = sample.weights[lacking].sum() if sample.weights.dtype.kind == "i" else lacking.sum()
+    kept = sample.take(~lacking)
+    notes = [note for note in prepared.notes if "of its own" not in note]
+    notes.append(f"A label is missing in {counted(rows, 'row')}. Such rows are dropped.")
+    if any(feature.missing.any() for feature in kept.features):
+        notes.append("In the other terms, missing counts as a value of its own.")
+    return replace(prepared, sample=kept, notes=tuple(notes))
+
+
+def _from_entropies(
+    method: Estimator, sample: Sample, order: float, own: Mapping[str, Any]
+) -> Estimate:
+    sample, notes = as_measured(sample, integers_are_symbols=True)
+    sides = [sample.left, sample.features]
+    found = combined_entropy(method, sample, [order], own, sides, [(*sides[0], *sides[1])])
+    found = Estimate(found.estimate, found.interval, (*found.notes, *notes))
+    return clipped(found, 0 if order == 1 else -math.inf)

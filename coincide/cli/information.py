@@ -1,0 +1,60 @@
+"""The subcommands for entropy, cardinality, mutual information and divergence."""
+
+import math
+from typing import Any
+
+import click
+
+from coincide.analyses import diversity, group_differences, shared_information
+from coincide.cli.verbs import command_for
+
+
+def _orders(text: str) -> float | list[float]:
+    orders = [float(part) for part in text.split(",")]
+    return orders if len(orders) > 1 else orders[0]
+
+
+def _base(text: str) -> float:
+    return math.e if text == "e" else float(text)
+
+
+def _bandwidth(text: str) -> Any:
+    """A number, or else a duration such as 7d."""
+    return text if text[-1:].isalpha() else float(text)
+
+
+_ORDERS = click.option(
+    "--order", type=_orders, metavar="ORDERS", help="A Rényi order, or several as in 0,1,2,inf."
+)
+_BASE = click.option("--base", type=_base, metavar="BASE", help="2 for bits, or e.  [default: 2]")
+_KERNEL = (
+    click.option("--kernel", metavar="NAME", help="For kernel sums.  [default: gaussian]"),
+    click.option("--bandwidth", type=_bandwidth, metavar="WIDTH", help="By default, chosen."),
+    click.option("--tolerance", type=float, help="Of kernel sums; 0 is exact."),
+)
+
+entropy = command_for(diversity.entropy, _ORDERS, _BASE, *_KERNEL)
+cardinality = command_for(
+    diversity.cardinality,
+    _ORDERS,
+    click.option("--size", type=float, help="Rarefy or extrapolate to this many rows."),
+    click.option("--coverage", type=float, help="Rarefy or extrapolate to this coverage."),
+    *_KERNEL,
+)
+mutual_information = command_for(
+    shared_information.mutual_information,
+    click.option("--order", type=float, help="1 or 2.  [default: 1]"),
+    _BASE,
+)
+divergence = command_for(
+    group_differences.divergence,
+    click.option(
+        "--kind",
+        metavar="KIND",
+        help=f"{', '.join(group_differences.KINDS)}; the first by default.",
+    ),
+    click.option("--reference", metavar="GROUP", help="Compare each other group with this one."),
+    click.option("--order", type=float, help="Of the Rényi divergence.  [default: 2]"),
+    _BASE,
+    *_KERNEL,
+)

@@ -1,0 +1,1 @@
+"""Estimators of Rényi entropy. All work in nats."""

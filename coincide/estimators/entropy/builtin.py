@@ -1,0 +1,108 @@
+"""The plugin that offers the built-in estimators of entropy."""
+
+import math
+from collections.abc import Sequence
+from numbers import Integral, Real
+
+from coincide.errors import CoincideError
+from coincide.estimators.entropy import parzen
+from coincide.estimators.entropy.distinct import is_dependent, measured, of_kind, symbol_counts
+from coincide.estimators.entropy.ma import by_windows, ma
+from coincide.estimators.entropy.renyi import profile
+from coincide.estimators.sample import Sample
+from coincide.registry import Estimate, Estimator, hookimpl
+
+PLAIN = ("number", "date", "category", "vector")
+
+# These import their methods when they run, so that listing plugins loads neither scipy nor numba.
+
+
+def auto(
+    sample: Sample,
+    orders: Sequence[float] = (1.0,),
+    size: float | None = None,
+    coverage: float | None = None,
+) -> Estimate:
+    """Correct symbols for unseen ones, and flatten numbers before measuring neighbours."""
+    from coincide.estimators.entropy.symbols import at_equal_effort, population
+    from coincide.estimators.entropy.tally import Tally
+
+    numeric, written = measured(sample.features), of_kind(sample.features, "detector")
+    if size is not None or coverage is not None:
+        _check_effort(size, coverage)
+        if numeric or written or is_dependent(sample):
+            raise CoincideError(
+                "size and coverage apply to independent rows of symbols: no continuous column, "
+                "detector, groups or lag. Write C(x) if x holds symbols."
+            )
+        return at_equal_effort(sample, orders, size, coverage)
+    if written or (is_dependent(sample) and not numeric):
+        return by_windows(sample, orders)
+    if numeric:
+        from coincide.estimators.entropy.continuous import of_numbers
+
+        return of_numbers(sample, orders)
+    return profile(
+        population(Tally.of(symbol_counts(sample)), orders, sample.confidence, sample.seed)
+    )
+
+
+def _check_effort(size: object, coverage: object) -> None:
+    if size is not None and coverage is not None:
+        raise CoincideError("Give size or coverage, not both.")
+    if size is not None and not (isinstance(size, Real) and 1 <= float(size) < math.inf):
+        raise CoincideError(f"size must be a number of rows from 1 up, not {size!r}.")
+    if coverage is not None and not (isinstance(coverage, Real) and 0 < float(coverage) < 1):
+        raise CoincideError(f"coverage must be between 0 and 1, not {coverage!r}.")
+
+
+def frequencies(sample: Sample, orders: Sequence[float] = (1.0,)) -> Estimate:
+    from coincide.estimators.entropy import symbols
+
+    return symbols.frequencies(sample, orders)
+
+
+def knn(sample: Sample, orders: Sequence[float] = (1.0,), k: int = 5) -> Estimate:
+    from coincide.estimators.entropy.continuous import of_numbers
+
+    check_neighbours(k)
+    return of_numbers(sample, orders, k) if measured(sample.features) else auto(sample, orders)
+
+
+def check_neighbours(k: object) -> None:
+    if not isinstance(k, Integral) or not 1 <= int(k) <= 1000:
+        raise CoincideError(f"k must be a whole number from 1 to 1,000, not {k!r}.")
+
+
+@hookimpl
+def coincide_estimators() -> list[Estimator]:
+    principe = parzen.scheme(parzen.resubstitution)
+    schemes = {
+        "resubstitution": (principe, "A Parzen density, read at every row (Principe)."),
+        "parzen": (principe, "Another name for resubstitution."),
+        "split": (parzen.scheme(parzen.split), "A Parzen density of half, read at the rest."),
+        "leave_one_out": (parzen.scheme(parzen.leave_one_out), "A Parzen density of the others."),
+    }
+    return [
+        Estimator(
+            "auto", "entropy", auto, summary="Allows for unseen symbols, edges and rounding."
+        ),
+        Estimator("ma", "entropy", ma, orders=(2,), summary="Counts coinciding pairs."),
+        Estimator(
+            "frequencies",
+            "entropy",
+            frequencies,
+            kinds=PLAIN,
+            fractional_weights=True,
+            summary="The observed shares, as they are.",
+        ),
+        Estimator("knn", "entropy", knn, kinds=PLAIN, summary="Distances to the k-th neighbour."),
+        Estimator(
+            "integral",
+            "entropy",
+            parzen.integral,
+            kinds=PLAIN,
+            summary="Integrates a Parzen density.",
+        ),
+        *(Estimator(name, "entropy", run, summary=line) for name, (run, line) in schemes.items()),
+    ]

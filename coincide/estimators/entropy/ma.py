@@ -1,0 +1,77 @@
+"""Entropy from coincidences: Ma's count at order 2, and each row's own count at other orders."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from coincide.errors import CoincideError
+from coincide.estimators.entropy.renyi import Density, clipped, profile, renyi, with_interval
+from coincide.estimators.intervals import count_interval, rate_influence, variance_of_sum
+from coincide.estimators.sample import Sample
+from coincide.formula.feature import Feature
+from coincide.registry import Estimate
+
+
+def ma(sample: Sample) -> Estimate:
+    """The effective cardinality is the number of pairs for each pair that coincides."""
+    counts, pairs = sample.counts(), float(sample.pairs[0, 0])
+    coincidences = float(counts[0, 0])
+    if not pairs:
+        raise CoincideError("There is no pair of independent rows, and coincidences need one.")
+    if not coincidences:
+        raise CoincideError(
+            "No two rows coincide, so the effective cardinality is unknown. "
+            "Widen the windows, or drop terms such as identifiers."
+        )
+    cardinality, volume = pairs / coincidences, sample.widths.log_volume
+    interval = None
+    if sample.confidence is not None:
+        rate = coincidences / pairs
+        influence = rate_influence(sample, sample.widths.features, counts / pairs, np.ones((1, 1)))
+        variance = variance_of_sum(sample, influence)
+        if counts.dtype.kind == "i":
+            # Both rows of a pair carry its chance coincidence, which should count once.
+            chance = rate * (1 - rate) / pairs
+            variance = max(variance - chance, variance / 2, chance)
+        low, high = count_interval(rate, variance, 1 / pairs, sample.confidence)
+        most = -math.log(low) if low > 0 else math.inf
+        interval = (volume - math.log(min(high, 1)), volume + max(most, math.log(cardinality)))
+    return Estimate(math.log(cardinality) + volume, interval, details=window_details(sample))
+
+
+def window_details(sample: Sample) -> dict[str, Any]:
+    widths = sample.widths
+    if not widths.chosen:
+        return {}
+    trials = [tuple(trial) for trial in widths.trials]
+    return {"widths": widths.chosen, "verdict": widths.verdict, "doubling": trials}
+
+
+def coinciding(sample: Sample, features: Sequence[Feature]) -> np.ndarray:
+    """Return the weight of the independent rows that coincide with each row, of any class."""
+    return sample.unlabelled().row_counts(features)[:, 0]
+
+
+def by_windows(sample: Sample, orders: Sequence[float]) -> Estimate:
+    """Any order, from how many independent rows coincide with each."""
+    quadratic, volume = ma(sample), sample.widths.log_volume
+    if set(orders) == {2}:
+        return profile([quadratic] * len(orders), (), quadratic.details)
+    counts = coinciding(sample, sample.widths.features)
+    density = Density(-volume, ((counts + 1, coinciding(sample, ()) + 1),))
+    levels = []
+    for order in orders:
+        mean = renyi(density, sample.weights, order)
+        level = clipped(with_interval(sample, mean), volume)
+        if order > 2:
+            level = clipped(level, volume, max(quadratic.interval or [quadratic.estimate]))
+        levels.append(quadratic if order == 2 else level)
+    alone, notes = float(np.average(counts < 0.5, weights=sample.weights)), []
+    if alone > 0.1:
+        notes.append(
+            f"{alone:.0%} of the rows coincide with no other. Order 2 allows for that; "
+            "lower orders come out low."
+        )
+    return profile(levels, notes, quadratic.details)

@@ -1,0 +1,107 @@
+"""The four plug-in schemes over a Parzen density (Sarma and Reddy)."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from coincide.errors import CoincideError, counted
+from coincide.estimators.entropy.distinct import is_dependent
+from coincide.estimators.entropy.ma import coinciding
+from coincide.estimators.entropy.renyi import Density, is_shannon, profile, renyi, with_interval
+from coincide.estimators.entropy.smoothing import TOLERANCE, Smoothing, smoothing_of
+from coincide.estimators.sample import Sample
+from coincide.registry import Estimate, Kernel
+
+# The rows at which a scheme reads the density, the kernel's sum at each, and how many it sums over.
+Readings = tuple[Sample, np.ndarray, Any]
+
+
+def _other_rows(sample: Sample) -> Any:
+    return coinciding(sample, ()) if is_dependent(sample) else float(sample.weights.sum() - 1)
+
+
+def resubstitution(sample: Sample, smoothing: Smoothing) -> Readings:
+    """Principe's estimator: the density of all rows, read at each of them."""
+    sums = smoothing.sums(sample)[:, 0]
+    sums += smoothing.peak
+    return sample, sums, _other_rows(sample) + 1
+
+
+def leave_one_out(sample: Sample, smoothing: Smoothing) -> Readings:
+    """The density of the other rows, read at each row."""
+    others = _other_rows(sample)
+    if not np.all(others):
+        raise CoincideError("There is no pair of independent rows, and this estimator needs one.")
+    return sample, smoothing.relative_sums(sample, np.ones(len(sample), bool)), others
+
+
+def split(sample: Sample, smoothing: Smoothing) -> Readings:
+    """The density of one half of the rows, read at the other half."""
+    train, test = sample.folds(2)[0]
+    # Each row comes twice if need be: once to be learnt from, and once as a query of weight 0.
+    learnt, read = np.flatnonzero(train), np.flatnonzero(test)
+    rows = np.r_[learnt, read]
+    weights = np.r_[train[learnt], np.zeros(len(read), np.int64)]
+    both = replace(sample.take(rows), weights=weights, groups=None, lag=0)
+    moved = replace(smoothing, axes=[axis[rows] for axis in smoothing.axes])
+    sums = moved.relative_sums(both, weights == 0)
+    return replace(sample.take(read), weights=test[read]), sums, float(train.sum())
+
+
+def scheme(read: Callable[[Sample, Smoothing], Readings]) -> Callable[..., Estimate]:
+    """Return the estimator that averages a power of the density over these readings."""
+
+    def run(
+        sample: Sample,
+        orders: Sequence[float] = (1.0,),
+        kernel: str | Kernel = "gaussian",
+        bandwidth: Any = None,
+        tolerance: float = TOLERANCE,
+    ) -> Estimate:
+        smoothing = smoothing_of(sample, kernel, bandwidth, tolerance)
+        rows, sums, totals = read(sample, smoothing)
+        notes = []
+        if bandwidth is None and smoothing.axes and (lone := sums < 1e-3 * smoothing.peak).any():
+            sums = np.where(lone, smoothing.peak, sums)
+            notes.append(
+                f"The chosen bandwidth leaves {counted(rows.weights[lone].sum(), 'row')} with no "
+                "other in reach. There the density counts the row itself."
+            )
+        with np.errstate(divide="ignore", invalid="ignore"):
+            logs = np.log(sums, out=sums)
+            logs -= np.log(totals) + smoothing.log_volume
+            wanted = sample.confidence is not None
+            means = [renyi(Density(logs), rows.weights, order, wanted) for order in orders]
+        if any(mean.value == math.inf for mean in means):
+            least = "order 2" if any(q < 1 or is_shannon(q) for q in orders) else "fewer terms"
+            notes.append(
+                "The density is 0 at a row with no other in reach, which makes this estimate "
+                f"infinite. Use a wider bandwidth, {least}, or the default estimator."
+            )
+        return profile([with_interval(rows, mean) for mean in means], notes, smoothing.details)
+
+    return run
+
+
+def integral(
+    sample: Sample,
+    orders: Sequence[float] = (1.0,),
+    kernel: str | Kernel = "gaussian",
+    bandwidth: Any = None,
+    tolerance: float = TOLERANCE,
+) -> Estimate:
+    """The entropy of the Parzen density itself, by integration."""
+    from coincide.estimators.entropy.integration import entropies_of
+
+    smoothing = smoothing_of(sample, kernel, bandwidth, tolerance)
+    values = entropies_of(replace(sample, groups=None, lag=0), smoothing, orders)
+    levels = [Estimate(value) for value in values]
+    if sample.confidence is not None:  # it moves with the rows as resubstitution does
+        _, sums, totals = resubstitution(sample, smoothing)
+        means = [renyi(Density(np.log(sums / totals)), sample.weights, order) for order in orders]
+        pairs = zip(means, values, strict=True)
+        levels = [with_interval(sample, mean._replace(value=value)) for mean, value in pairs]
+    return profile(levels, (), smoothing.details)

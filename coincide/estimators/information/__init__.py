@@ -1,0 +1,1 @@
+"""Estimators of mutual information and of divergence. All work in nats."""

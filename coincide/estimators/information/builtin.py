@@ -1,0 +1,133 @@
+"""The plugin that offers the built-in estimators of mutual information and of divergence.
+
+Each imports its method when it runs, so that listing plugins loads neither scipy nor numba.
+"""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from coincide.errors import CoincideError
+from coincide.estimators.entropy.builtin import PLAIN, check_neighbours
+from coincide.estimators.entropy.distinct import symbol_codes
+from coincide.estimators.entropy.renyi import Density, Mean, clipped, renyi, with_interval
+from coincide.estimators.entropy.smoothing import TOLERANCE, smoothing_of
+from coincide.estimators.sample import Sample
+from coincide.registry import Estimate, Estimator, Kernel, hookimpl
+
+FROM_KERNEL_SUMS = ("cauchy_schwarz", "mmd")
+
+
+def auto_information(sample: Sample, order: float = 1) -> Estimate:
+    from coincide.estimators.information.mutual import information
+
+    return information(sample, order)
+
+
+def knn_information(sample: Sample, k: int = 5) -> Estimate:
+    from coincide.estimators.information.mutual import information
+
+    check_neighbours(k)
+    return information(sample, 1, k)
+
+
+def ma_information(sample: Sample) -> Estimate:
+    from coincide.estimators.information.shared_symbols import quadratic
+
+    return quadratic(sample)
+
+
+def counted_information(sample: Sample, order: float = 1) -> Estimate:
+    """The observed entropies of the two sides, less that of both."""
+    means = []
+    for terms in (sample.left, sample.features, (*sample.left, *sample.features)):
+        codes = symbol_codes(terms, len(sample))
+        shares = np.bincount(codes, sample.weights)[codes] / sample.weights.sum()
+        means.append(renyi(Density(np.log(shares)), sample.weights, order))
+    mean = Mean(*(left + right - both for left, right, both in zip(*means, strict=True)))
+    return clipped(with_interval(sample, mean), 0 if order == 1 else -math.inf)
+
+
+def auto_divergence(
+    sample: Sample,
+    kind: str,
+    order: float,
+    kernel: str | Kernel = "gaussian",
+    bandwidth: Any = None,
+    tolerance: float = TOLERANCE,
+) -> Estimate:
+    from coincide.estimators.information import apart
+
+    if kind in FROM_KERNEL_SUMS:
+        return apart.from_kernel_sums(sample, kind, kernel, bandwidth, tolerance)
+    if bandwidth is not None or kernel != "gaussian":
+        raise CoincideError(f'For {kind}, a kernel and a bandwidth need estimator="parzen".')
+    return (
+        apart.jensen_shannon(sample) if kind == "jensen_shannon" else apart.directed(sample, order)
+    )
+
+
+def knn_divergence(sample: Sample, kind: str, order: float, k: int = 8) -> Estimate:
+    from coincide.estimators.information import apart
+
+    check_neighbours(k)
+    if kind in FROM_KERNEL_SUMS:
+        raise CoincideError(f"{kind} is made of kernel sums. Use the default estimator.")
+    if kind == "jensen_shannon":
+        return apart.jensen_shannon(sample, k)
+    return apart.directed(sample, order, k)
+
+
+def parzen_divergence(
+    sample: Sample,
+    kind: str,
+    order: float,
+    kernel: str | Kernel = "gaussian",
+    bandwidth: Any = None,
+    tolerance: float = TOLERANCE,
+) -> Estimate:
+    """Each class's density from its other rows. Half a row is added, so that none is 0."""
+    from coincide.estimators.information import apart
+
+    if kind in FROM_KERNEL_SUMS:
+        return apart.from_kernel_sums(sample, kind, kernel, bandwidth, tolerance)
+    smoothing = smoothing_of(sample, kernel, bandwidth, tolerance)
+    logs = np.log((smoothing.sums(sample) + 0.5) / (sample.row_counts(()) + 0.5))
+    return replace(apart.plug_in_divergence(sample, logs, kind, order), details=smoothing.details)
+
+
+def counted_divergence(sample: Sample, kind: str, order: float) -> Estimate:
+    from coincide.estimators.information import apart
+
+    shares = apart.observed_shares(sample)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if kind not in FROM_KERNEL_SUMS:
+            return apart.plug_in_divergence(sample, np.log(shares), kind, order)
+        members = sample.weights * (sample.labels == np.arange(2)[:, None])
+        rates = members @ shares / sample.class_sizes[:, None]
+        return apart.from_rates(sample, kind, rates, shares - rates[sample.labels])
+
+
+@hookimpl
+def coincide_estimators() -> list[Estimator]:
+    counted: dict[str, Any] = {"kinds": PLAIN, "fractional_weights": True}
+    counted["summary"] = "The observed shares, as they are."
+    neighbours = "Nearest neighbours alone."
+    return [
+        Estimator(
+            "auto",
+            "mutual_information",
+            auto_information,
+            orders=(1, 2),
+            summary="Picks its method by the types of the two sides.",
+        ),
+        Estimator("knn", "mutual_information", knn_information, (1,), summary=neighbours),
+        Estimator("ma", "mutual_information", ma_information, (2,), summary="Counts pairs."),
+        Estimator("frequencies", "mutual_information", counted_information, (1, 2), **counted),
+        Estimator("auto", "divergence", auto_divergence, summary="Picks its method by the kind."),
+        Estimator("knn", "divergence", knn_divergence, summary=neighbours),
+        Estimator("parzen", "divergence", parzen_divergence, summary="Kernel densities."),
+        Estimator("frequencies", "divergence", counted_divergence, **counted),
+    ]

@@ -1,0 +1,124 @@
+"""Information between two sides whose rows either coincide or do not."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import digamma
+
+from coincide.data.codes import factorize, joint_codes
+from coincide.estimators.entropy.distinct import is_dependent, of_kind, symbol_codes
+from coincide.estimators.entropy.ma import coinciding, window_details
+from coincide.estimators.entropy.rarefaction import hypergeometric_mean
+from coincide.estimators.entropy.renyi import Mean, clipped, mean_of, with_interval
+from coincide.estimators.intervals import normal_quantile
+from coincide.estimators.sample import Sample
+from coincide.registry import Estimate
+
+_AMPLE = 40  # expected rows in a cell, above which chance adds nothing
+_PRIOR_PAIRS = 10
+_NO_REPEATS = (
+    "Almost no two rows coincide on one side, as with an identifier, so the table can show "
+    "no information."
+)
+
+Counts = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # left, right, both, and all rows
+
+
+def row_matches(sample: Sample) -> tuple[Counts, Sample]:
+    """Count the other rows that coincide with each; and return the sample of both sides' terms."""
+    joint = replace(sample, features=(*sample.left, *sample.features))
+    if not is_dependent(sample) and len(of_kind(joint.features, "category")) == len(joint.features):
+        terms = (sample.left, sample.features, joint.features)
+        codes = (symbol_codes(side, len(sample)) for side in terms)
+        a, b, ab = (np.bincount(c, sample.weights)[c] - 1 for c in codes)
+        return (a, b, ab, np.full(len(sample), sample.weights.sum() - 1.0)), joint
+    # Bare numbers get their windows from the doubling test on both sides together.
+    windows = joint.widths.features
+    on_left = {feature.term or feature.name for feature in sample.left}
+    on_right = {feature.term or feature.name for feature in sample.features}
+    sides = [[f for f in windows if (f.term or f.name) in side] for side in (on_left, on_right)]
+    a, b, ab, everyone = (coinciding(sample, terms) for terms in (*sides, windows, ()))
+    return (a, b, ab, everyone), joint
+
+
+def shannon(sample: Sample) -> Estimate:
+    """Place the observed agreement between that of independence and the most that there could be.
+
+    Digammas in place of logarithms remove the bias where cells are well filled. Where they are
+    not, the two ends are still exact, so that neither noise nor an identifier shows information.
+    """
+    (a, b, ab, others), joint = row_matches(sample)
+    weights, size = sample.weights, float(sample.weights.sum())
+    if all((counts % 1 == 0).all() for counts in (a, b, ab)):
+        by_chance = _by_chance(a, b, others)
+        seen, side_a, side_b = digamma(ab + 1), digamma(a + 1), digamma(b + 1)
+    else:
+        by_chance, seen = _soft_by_chance(sample), np.log1p(ab)
+        side_a, side_b = np.log1p(a), np.log1p(b)
+    everyone = digamma(others + 1)
+    entropy = float(min(np.average(everyone - side, None, weights) for side in (side_a, side_b)))
+    room = float(min(np.average(side - by_chance, None, weights) for side in (side_a, side_b)))
+    if entropy <= 1e-12:
+        return Estimate(0.0, (0.0, 0.0) if sample.confidence else None)
+    # While few pairs coincide, the estimate leans towards none.
+    doubt = _PRIOR_PAIRS / size * max(1 - room / entropy, 0) ** 2
+    stretch = entropy / (room + doubt)
+    mean = mean_of((seen - by_chance) * stretch, weights)
+    found, notes = with_interval(sample, mean), ()
+    if room * size < _PRIOR_PAIRS < entropy * size:
+        found, notes = Estimate(mean.value, found.interval and (0, entropy)), (_NO_REPEATS,)
+    elif found.interval and sample.confidence:
+        # Near independence the spread is that of a chi-square, which rows' influence cannot show.
+        cells = float(weights @ ((ab > 0) / (ab + 1)))
+        extra = normal_quantile(sample.confidence) * stretch * math.sqrt(cells / 2) / size
+        half = math.hypot(found.interval[1] - mean.value, extra)
+        found = Estimate(mean.value, (mean.value - half, mean.value + half))
+    details = window_details(joint) if "widths" in vars(joint) else {}
+    return clipped(replace(found, notes=notes, details=details), 0, entropy)
+
+
+def _by_chance(a: np.ndarray, b: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Return the mean of digamma(ab + 1) if the sides were independent."""
+    means = digamma(a + 1) + digamma(b + 1) - digamma(others + 1)
+    if (sparse := a * b < _AMPLE * others).any():
+        cases = np.column_stack([others, np.minimum(a, b), np.maximum(a, b)])[sparse]
+        place = joint_codes(map(factorize, cases.T), len(cases))[0]
+        _, first, place = np.unique(place, return_index=True, return_inverse=True)
+        means[sparse] = hypergeometric_mean(lambda k: digamma(k + 1), *cases[first].T)[place]
+    return means
+
+
+def _soft_by_chance(sample: Sample) -> np.ndarray:
+    """Degrees have no such formula, so one side is shuffled."""
+    rng = np.random.default_rng(sample.seed)
+    chances = sample.weights / sample.weights.sum()
+    logs = []
+    for _ in range(3):
+        even = np.ptp(chances) == 0
+        rows = (
+            rng.permutation(len(sample))
+            if even
+            else rng.choice(len(sample), len(sample), p=chances)
+        )
+        shuffled = replace(sample, left=tuple(feature.take(rows) for feature in sample.left))
+        logs.append(np.log1p(row_matches(shuffled)[0][2]))
+    return np.mean(logs, axis=0)
+
+
+def quadratic(sample: Sample) -> Estimate:
+    """Order 2: how many times more often both sides coincide than they would by chance."""
+    counts, joint = row_matches(sample)
+    details = window_details(joint) if "widths" in vars(joint) else {}
+    totals = [float(sample.weights @ rows) for rows in counts]
+    a, b, ab, pairs = totals
+    if a * b < 2 * _PRIOR_PAIRS * pairs and ab < 2 * _PRIOR_PAIRS and max(a, b) < pairs:
+        most = math.log(pairs / max(a, b, 2)) if pairs else 0.0
+        return Estimate(0.0, (0.0, most) if sample.confidence else None, (_NO_REPEATS,), details)
+    if not a * b * pairs:
+        return Estimate(0.0, (0.0, 0.0) if sample.confidence else None, (), details)
+    ab = max(ab, 1.0)
+    signs = (-1 / a, -1 / b, 1 / ab, 1 / pairs)
+    influence = 2 * sum(sign * rows for sign, rows in zip(signs, counts, strict=True))
+    found = with_interval(sample, Mean(math.log(ab * pairs / (a * b)), influence))
+    return clipped(replace(found, details=details), -math.inf, math.log(pairs / max(a, b)))
