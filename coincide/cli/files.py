@@ -24,6 +24,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "separator": {"metavar": "MARK", "help": "Between cells, such as ';' or tab."},
     "quote": {"metavar": "MARK", "help": "Around cells, or '' if quotes are plain text."},
     "header": {"type": int, "metavar": "ROW", "help": "The row of names, or 0 for none."},
+    "skip": {"type": int, "metavar": "ROWS", "help": "How many to leave out below the header."},
     "footer": {"type": int, "metavar": "ROWS", "help": "How many to leave out at the end."},
     "decimal": {"type": click.Choice([".", ","]), "help": "The decimal mark."},
     "date_order": {"type": click.Choice(["dmy", "mdy", "ymd"]), "help": "Of day, month and year."},

@@ -1,7 +1,7 @@
 """Reading tables from files, as people save them.
 
-`contents` finds the bytes. `delimited` and `workbooks` make clean CSV of them where they are not,
-and `layout` finds the table in it. `typed` reads the formats that have types. Each gives a `Part`.
+`contents` finds the bytes. `delimited` and `workbooks` make standard CSV of them, in which
+`standard` finds the table. `typed` reads the formats that have types. Each gives a `Part`.
 `columns` then types the text of the columns that are asked for, and `table` joins the parts.
 """
 

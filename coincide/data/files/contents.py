@@ -55,7 +55,7 @@ def reading(what: str) -> Iterator[None]:
     except (pl.exceptions.PolarsError, UnicodeError, *_FAILURES) as error:
         cause = str(error).strip().split("\n")[0].rstrip(".")
         if isinstance(error, UnicodeError) or "utf-8" in cause:
-            cause += f". Name its encoding, as in {option('encoding', 'latin-1')}"
+            cause += f". If it is text, name its encoding, as in {option('encoding', 'latin-1')}"
         raise CoincideError(f"Cannot read {what}: {cause}.") from error
 
 
@@ -78,6 +78,9 @@ class Content:
         if isinstance(self.data, bytes):
             return io.BytesIO(self.data)
         return gzip.open(self.data) if self.gzipped else self.data.open("rb")  # type: ignore
+
+    def text(self) -> IO[str]:
+        return io.TextIOWrapper(self.open(), "utf-8-sig", newline="")
 
     def read(self, size: int = -1) -> bytes:
         with self.open() as stream:
@@ -180,12 +183,7 @@ def as_utf8(content: Content, options: ReadOptions) -> tuple[Content, list[str]]
         encoding = chardet.detect(
             telling, include_encodings=[*_UNICODE, "cp1252"], max_bytes=len(telling) + 1
         )["encoding"]
-    if encoding is None:
-        raise CoincideError(
-            f"{content.title} is neither text nor a known kind of table. "
-            f"If it is text, name its encoding, as in {option('encoding', 'utf-8')}."
-        )
-    if encoding.lower() in ("ascii", "utf-8", "utf-8-sig"):
+    if encoding is None or encoding.lower() in ("ascii", "utf-8", "utf-8-sig"):
         return content, []
     note = (
         f"{content.title} is not Unicode, and was read as Windows-1252. If its letters look wrong, "

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Literal
 
 import polars as pl
 
@@ -20,6 +21,7 @@ _SHAPE = re.compile(
     re.VERBOSE,
 )
 _NINES = str.maketrans("012345678", "9" * 9)
+_NANOSECONDS = r"\.\d{6}0*[1-9]"
 _MOST_FORMATS = 8
 _SERIAL_OF_1970 = 25_569
 _MICROSECONDS_A_DAY = 86_400_000_000
@@ -32,6 +34,7 @@ class Dates(Reading):
     noun = "date"
     formats: tuple[str, ...]
     order: str | None = None
+    unit: Literal["us", "ns"] = "us"
 
     @property
     def convention(self) -> str | None:
@@ -39,10 +42,12 @@ class Dates(Reading):
 
     def value(self, text: pl.Expr) -> pl.Expr:
         timed = any("%M" in form for form in self.formats)
-        dtype = pl.Datetime("us") if timed else pl.Date
+        dtype = pl.Datetime(self.unit) if timed else pl.Date
         parsed = [text.str.strptime(dtype, form, strict=False) for form in self.formats]
         # %Y would take 24 for the year 24.
         when = pl.coalesce(pl.when(each.dt.year() > 99).then(each) for each in parsed)
+        if self.unit == "us" and any("%.f" in form for form in self.formats):
+            when = pl.when(~text.str.contains(_NANOSECONDS)).then(when)
         return when.dt.replace_time_zone("UTC") if self.formats[0].endswith("UTC") else when
 
 
@@ -71,6 +76,7 @@ def date_readings(cells: Collection[str], order: str | None) -> list[Reading]:
     shapes = Counter(cell.translate(_NINES) for cell in cells if len(cell) < 50)
     matches = [match for shape, _ in shapes.most_common() if (match := _SHAPE.fullmatch(shape))]
     readings: dict[tuple[str, ...], Reading] = {}
+    fine = any(re.search(_NANOSECONDS, cell) for cell in cells) if matches else False
     for each in [order] if order else ["dmy", "mdy"]:
         formats = list(dict.fromkeys(filter(None, (_format(match, each) for match in matches))))
         # A time with a zone and one without are not on one clock.
@@ -78,7 +84,7 @@ def date_readings(cells: Collection[str], order: str | None) -> list[Reading]:
             alike = tuple(form for form in formats if _zone(form) == zone)[:_MOST_FORMATS]
             if alike:
                 open_order = any(re.match(r"%[dm].%[dm]|%y", form) for form in alike)
-                readings[alike] = Dates(alike, each if open_order else None)
+                readings[alike] = Dates(alike, each if open_order else None, "ns" if fine else "us")
     return list(readings.values())
 
 
@@ -89,7 +95,7 @@ def _zone(form: str) -> str:
 def _format(match: re.Match[str], order: str) -> str | None:
     date, mark = match["date"], match["mark"]
     if mark is None:
-        date = re.sub("[A-Za-z]+", "%B", re.sub("99?", "%d", date, count=1))
+        date = re.sub("99?", "%d", re.sub("[A-Za-z]+", "%B", date), count=1)
         date = date.replace("9999", "%Y").replace("99", "%y")
     elif date.startswith("9999"):
         date = mark.join(["%Y", "%m", "%d"])

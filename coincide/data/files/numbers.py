@@ -101,7 +101,8 @@ def identifier(cells: Collection[str]) -> str | None:
     if any(re.fullmatch(r"[-+]?\d*[.,]\d+", cell) for cell in cells):
         return None
     runs = (cell for cell in cells if re.fullmatch(r"[-+]?[0-9]{2,}", cell))
-    return next((r for r in runs if r[0] == "0" or len(r) > 20 or abs(int(r)) >= 2**63), None)
+    # A leading zero, a telephone number's plus, or more than 64 bits.
+    return next((r for r in runs if re.match(r"0|\+\d{9}|.{21}", r) or abs(int(r)) >= 2**63), None)
 
 
 def looks_grouped(cells: Collection[str]) -> bool:

@@ -27,6 +27,7 @@ class Given(TypedDict, total=False):
     separator: str
     quote: str
     header: int
+    skip: int
     footer: int
     decimal: Literal[".", ","]
     date_order: Literal["dmy", "mdy", "ymd"]
@@ -44,6 +45,7 @@ class ReadOptions:
     separator: str | None = None
     quote: str | None = None
     header: int | None = None
+    skip: int | None = None
     footer: int | None = None
     decimal: str | None = None
     date_order: str | None = None
@@ -56,10 +58,12 @@ def checked(given: Given) -> ReadOptions:
     known = list(Given.__annotations__)
     for name, value in options.items():
         if name not in known:
-            raise CoincideError(f"Reading has no option {name!r}. It has {listing(known, 12)}.")
+            raise CoincideError(
+                f"Reading has no option {name!r}. It has {listing(known, len(known))}."
+            )
         if name in _CHOICES and value not in _CHOICES[name]:
             raise CoincideError(f"{name} must be one of {listing(_CHOICES[name])}, not {value!r}.")
-        if name in ("header", "footer") and not (isinstance(value, int) and value >= 0):
+        if name in ("header", "skip", "footer") and not (isinstance(value, int) and value >= 0):
             raise CoincideError(f"{name} must be a whole number from 0 up, not {value!r}.")
     if options.get("separator") in ("tab", r"\t"):
         options["separator"] = "\t"
@@ -83,8 +87,8 @@ def checked(given: Given) -> ReadOptions:
 
 def option(name: str, value: object) -> str:
     """Spell an option for a message, for both Python and the command line."""
-    flag = f"--{name.replace('_', '-')} {shlex.quote(str(value))}"
-    return f"read(..., {name}={value!r}) or {flag}"
+    typed = repr(value) if value in (".", ",") else shlex.quote(str(value))
+    return f"read(..., {name}={value!r}) or --{name.replace('_', '-')} {typed}"
 
 
 def type_option(column: str, kind: ColumnType) -> str:

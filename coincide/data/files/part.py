@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 ROW = "row"
+HEAD_ROWS = 200
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import polars as pl
 
-_PADDING = " \t\r\n\0\xa0\u2007\u2009\u202f\u3000\u200b\ufeff"
+_PADDING = " \t\r\n\0\x1a\xa0\u2007\u2009\u202f\u3000\u200b\ufeff"
 _SHEET_ERRORS = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#NV"]
 
 # Nobody means these as a number, so they need no note.

@@ -102,6 +102,7 @@ def read(path: Location, **options: Unpack[Given]) -> pl.DataFrame:
         separator: The character between cells.
         quote: The character around cells, or "" where quotes are plain text.
         header: The number of the row that names the columns, or 0 for none.
+        skip: How many rows to leave out below the header, such as one of units.
         footer: How many rows to leave out at the end, not counting empty ones.
         decimal: The decimal mark, "." or ",".
         date_order: "dmy", "mdy" or "ymd".

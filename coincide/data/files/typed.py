@@ -9,10 +9,9 @@ import polars as pl
 
 from coincide.data.files.contents import Content, as_utf8
 from coincide.data.files.options import Format, ReadOptions
-from coincide.data.files.part import ROW, Part
+from coincide.data.files.part import HEAD_ROWS, ROW, Part
 from coincide.errors import CoincideError
 
-_HEAD_ROWS = 200
 _STRING_OR_NAN = re.compile(rb'("(?:[^"\\]|\\.)*")|NaN')
 
 
@@ -47,7 +46,7 @@ def open_typed(content: Content, kind: Format, options: ReadOptions, several: bo
     for name, dtype in schema.items():
         if options.na and name not in untyped:
             frame = frame.with_columns(_without(pl.col(fields[name]), dtype, options.na))
-    first = frame.select(fields[name] for name in untyped).head(_HEAD_ROWS).collect()
+    first = frame.select(fields[name] for name in untyped).head(HEAD_ROWS).collect()
     head = {name: first[fields[name]].drop_nulls().to_list() for name in untyped}
     frame = frame.with_row_index(ROW, 1)
     return Part(content.title, frame, fields, head, content.size, tuple(notes))

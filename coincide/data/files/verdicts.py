@@ -14,6 +14,7 @@ from coincide.errors import CoincideError, counted, listing
 _STRAY_SHARE = 0.02
 _FEW_WORDS = 3
 _MANY_NUMBERS = 50
+_LARGEST_EXACT = 2**53
 _RECENT_SERIALS = range(40_179, 49_310)  # the years 2010 to 2034
 
 
@@ -24,7 +25,7 @@ def identifier_notes(name: str, sample: dict[str, None], guesser: Guesser) -> li
     if name in guesser.options.types or not example or 2 * digits < len(cells):
         return []
     return [
-        f"{name!r} was read as labels, since a number would not keep every digit of {example!r}. "
+        f"{name!r} was read as labels, since a number would not keep all of {example!r}. "
         f"For numbers, use {type_option(name, 'number')}."
     ]
 
@@ -62,6 +63,8 @@ def judge_words(
     fractions = not getattr(reading, "whole", False)
     measured = len(cells) - len(misfits) > (2 * len(misfits) if fractions else _MANY_NUMBERS)
     if rare or (measured and len(misfits) <= _FEW_WORDS):
+        if rows == 1 and guesser.parts[0].head.get(name, [])[:1] == [word]:
+            as_text += f". If the row holds units, use {option('skip', 1)}"
         raise CoincideError(
             f"{name!r} holds {noun}s, but also {found}. If that stands for a missing value, use "
             f"{as_missing}. To read the column as labels, use {as_text}."
@@ -111,6 +114,10 @@ def value_notes(
         unusual = reading.mark == "," and (commas or not any("," in cell for cell in cells))
         if reading.unit == "%" or (unusual and not options.decimal):
             remedy = f"To read the column as labels, use {type_option(name, 'text')}."
+    if reading == numbers.Plain(whole=False) and name not in options.types:
+        huge = [cell for cell in cells if cell.isdecimal() and float(cell) > _LARGEST_EXACT]
+        if huge:
+            cells, remedy = huge, f"To keep every digit, use {type_option(name, 'text')}."
     if remedy:
         cell = max(cells, key=len)
         notes.append(f"In {name!r}, {cell!r} was read as {_meaning(reading, [cell])[0]}. {remedy}")

@@ -9,9 +9,10 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTyp
 from python_calamine import SheetVisibleEnum as Visibility
 
 from coincide.data.files.contents import Content
-from coincide.data.files.delimited import as_csv, open_standard
+from coincide.data.files.delimited import as_csv
 from coincide.data.files.options import ReadOptions, option
 from coincide.data.files.part import Part
+from coincide.data.files.standard import open_standard
 from coincide.errors import CoincideError, listing, suggest
 
 _MAIN_SHEET_RATIO = 4
