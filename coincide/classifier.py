@@ -17,7 +17,8 @@ from coincide.analyses.options import Priors
 from coincide.analyses.tree_fitting import CriterionLike, tree
 from coincide.data.source import open_source
 from coincide.errors import CoincideError
-from coincide.formula.text import quoted
+from coincide.formula.parsing import parse
+from coincide.formula.text import masked, quoted
 
 
 class TreeClassifier(ClassifierMixin, BaseEstimator):
@@ -73,14 +74,18 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "TreeClassifier":
         """Fit the tree. A given `y` takes the place of the formula's label."""
         options = self.get_params(deep=False)
-        left, right = _sides(options.pop("formula"))
+        columns = self._columns(X, reset=True)
+        names = list(columns)
+        left, right = _sides(options.pop("formula"), names)
         if y is None and not left:
             raise CoincideError("TreeClassifier requires y to be passed, but the target y is None.")
-        columns = self._columns(X, reset=True)
-        self._label_column = left.strip("`") if left.strip("`") in columns else None
-        names = list(columns)
         if y is not None:
-            label = self._label_column or _unused(left.strip("`") or "y", columns)
+            label = left.strip("`") or _unused("y", columns)
+            if left:  # `.` must still leave out the columns of the formula's own label
+                terms = parse(
+                    f"{left} ~ {right}", [*dict.fromkeys([*names, label])], self.env
+                ).right
+                right = " + ".join(term.text for term in terms)
             columns[label], left = _labels(X, y), quoted(label)
         weights = None if sample_weight is None else _weights(sample_weight)
         fitted: Any = tree(f"{left} ~ {right}", columns, weights=weights, progress=False, **options)
@@ -117,11 +122,12 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
         return dict(zip(names, source.fetch(source.names), strict=True))
 
 
-def _sides(formula: Any) -> tuple[str, str]:
+def _sides(formula: Any, names: list[str]) -> tuple[str, str]:
     if formula is not None and not isinstance(formula, str):
         raise CoincideError(f"formula must be text or None, not a {type(formula).__name__}.")
-    left, tilde, right = (formula or ".").partition("~")
-    return (left.strip(), right) if tilde else ("", left)
+    formula = formula or "."
+    tilde = masked(formula, names).find("~")
+    return formula[: max(tilde, 0)].strip(), formula[tilde + 1 :]
 
 
 def _unused(name: str, columns: Mapping[str, Any]) -> str:

@@ -46,10 +46,9 @@ def csv_text(columns: Mapping[str, Any], separator: str = ",") -> str:
         is_number = text.str.contains(r"^[+-]?\d+(\.\d*)?$")
         return text.zip_with(is_number.fill_null(True), text.str.replace(_FORMULA_START, "'$1"))
 
-    frame = pl.DataFrame(dict(columns), strict=False)
-    names = defused(pl.Series(frame.columns))
     safe = {}
-    for name, series in zip(names, frame, strict=True):
+    for name, values in zip(defused(pl.Series(list(columns))), columns.values(), strict=True):
+        series = pl.Series("", values, strict=False)
         textual = series.dtype in (pl.String, pl.Categorical, pl.Enum)
         safe[name] = defused(series.cast(pl.String)) if textual else series
     return pl.DataFrame(safe).write_csv(separator=separator)

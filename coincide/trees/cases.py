@@ -14,9 +14,10 @@ from coincide.trees.model import Model, time_after
 # SQLite's parser overflows at about 20 nested cases; deeper splits repeat their parents' tests.
 _MOST_NESTING = 8
 
+_DIVISIONS = {"floor_divide", "remainder", "mod"}
 _ARITHMETIC = {"add", "subtract", "multiply", "divide", "power", "negative", "positive", "square"}
 _ARITHMETIC |= {"abs", "absolute", "sqrt", "exp", "log", "log2", "log10", "log1p", "sin", "cos"}
-_ARITHMETIC |= {"floor", "ceil", "minimum", "maximum", "floor_divide", "remainder", "mod"}
+_ARITHMETIC |= {"floor", "ceil", "minimum", "maximum", *_DIVISIONS}
 _COMPARISONS = {"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"}
 _LOGIC = {"logical_and", "logical_or", "logical_not"}
 
@@ -83,6 +84,7 @@ def _operand_of(one: Input, model: Model, target: str) -> Operand:
             return Operand("column", model.kinds[expression.column], value=expression.column)
         if isinstance(expression, Constant) or not columns_of(expression):
             value = evaluate(expression, {})
+            value = value.tolist() if hasattr(value, "tolist") else value
             kinds = {_kind_of(item) for item in (value if isinstance(value, list) else [value])}
             if len(kinds) != 1 or None in kinds:
                 raise refuse(f"it holds the value {value!r}")
@@ -94,7 +96,11 @@ def _operand_of(one: Input, model: Model, target: str) -> Operand:
             return parts[0]
         name, kinds = call.function.removeprefix("np."), {part.kind for part in parts}
         numeric = kinds <= {"number", "boolean"}
-        if call.target is None and not call.keywords:
+        # Other engines floor a rounded quotient, so they differ from numpy on 1 // 0.1.
+        whole = (
+            name not in _DIVISIONS or not isinstance(step := parts[1].value, float) or step % 1 == 0
+        )
+        if call.target is None and not call.keywords and whole:
             if name in _ARITHMETIC and numeric:
                 return Operand(name, "number", parts)
             if name in _COMPARISONS | _LOGIC and numeric:

@@ -208,7 +208,7 @@ def _wrapper(target: Any, is_score: bool, arity: int) -> Any:
         counts = numba.carray(pointer, (children, classes) if is_score else classes)
         parameters = numba.carray(numbers, length)
         if packed:
-            arguments = (counts, parameters)
+            arguments: Any = (counts, parameters)
         elif spread:
             arguments = (counts,) + to_fixed_tuple(parameters, size)  # noqa: RUF005
         else:

@@ -8,7 +8,7 @@ search halves only those stretches whose bound beats the best cut so far.
 import numpy as np
 
 from coincide.trees.judge import Judge, cost, score
-from coincide.trees.kernel import inlined, inner
+from coincide.trees.kernel import few, inlined, inner
 from coincide.trees.table import Search, Table
 
 
@@ -39,7 +39,7 @@ def add_rows(table: Table, rows: np.ndarray, counts: np.ndarray) -> None:
 def complete(search: Search) -> bool:
     """Give the trial's second child the rest of the node. Returns whether both are big enough."""
     left = right = 0.0
-    for k in range(search.total.shape[1]):
+    for k in range(few(search.total.shape[1])):
         rest = search.total[0, k] - search.trial[0, k]
         # Fractional weights leave a residue where a class has run out.
         search.trial[1, k] = rest if rest > 1e-12 * search.total[0, k] else 0.0
@@ -50,7 +50,7 @@ def complete(search: Search) -> bool:
 
 @inlined
 def keep_trial(search: Search) -> None:
-    for k in range(search.total.shape[1]):
+    for k in range(few(search.total.shape[1])):
         search.children[0, k] = search.trial[0, k]
         search.children[1, k] = search.trial[1, k]
 
@@ -60,22 +60,19 @@ def _fill_checkpoints(table: Table, rows: np.ndarray, present: int, search: Sear
     """Class counts of the first 0, 1, 2... strides, and in the last row, of the missing values."""
     marks = search.checkpoints
     running = search.trial[0]
-    for k in range(len(running)):
+    for k in range(few(len(running))):
         running[k] = marks[0, k] = marks[-1, k] = 0.0
     step = 1 << search.stride
     for mark in range(present >> search.stride):
         add_rows(table, rows[mark * step : mark * step + step], running)
-        for k in range(len(running)):
+        for k in range(few(len(running))):
             marks[mark + 1, k] = running[k]
     add_rows(table, rows[present:], marks[-1])
 
 
 @inlined
-def _edge_between(values: np.ndarray, rows: np.ndarray, low: int, high: int, stride: int) -> int:
-    """A position near the middle of (low, high) where the value changes, or 0."""
-    middle = (low + high) >> 1
-    if high - low > 2 << stride:
-        middle = middle >> stride << stride
+def _edge_near(values: np.ndarray, rows: np.ndarray, low: int, middle: int, high: int) -> int:
+    """A position in (low, high), near `middle`, where the value changes; or 0."""
     value = values[rows[middle]]
     if values[rows[middle - 1]] != value:
         return middle
@@ -101,11 +98,13 @@ def best_cut(
     values join the low side. Of cuts within `tie` of each other, the lowest wins."""
     values = table.values[column]
     present = len(rows)
-    if np.isnan(values[rows[-1]]):
+    if table.gaps[column]:
         present = first_above(values, rows, 0, present, np.inf)
     gaps = present < len(rows)
     best, best_at, best_side = floor, 0, 0
-    if present == 0 or (not gaps and values[rows[0]] == values[rows[-1]]):
+    # Reading a value misses the cache. Where few are equal, only a winning cut is checked.
+    tied = gaps or table.distinct[column] < 0.9 * len(values)
+    if present == 0 or (tied and values[rows[0]] == values[rows[-1]]):
         return best, 0, False
     _fill_checkpoints(table, rows, present, search)
     trial, stack = search.trial, search.segments
@@ -121,24 +120,26 @@ def best_cut(
             needed = best - tie if low < best_at and side == best_side else best + tie
             if high - low < 2 or (judge.monotone and parent_cost - before - after < needed):
                 continue
-            at = (
-                present if high > present else _edge_between(values, rows, low, high, search.stride)
-            )
-            if at == 0:
-                continue
+            at = (low + high) >> 1
+            if high - low > 2 << search.stride:
+                at = at >> search.stride << search.stride
+            if tied:
+                at = present if high > present else _edge_near(values, rows, low, at, high)
+                if at == 0:
+                    continue
             mark = at >> search.stride
-            for k in range(trial.shape[1]):
+            for k in range(few(trial.shape[1])):
                 trial[0, k] = search.checkpoints[mark, k] + side * search.checkpoints[-1, k]
             add_rows(table, rows[mark << search.stride : at], trial[0])
             allowed = complete(search)
             left = right = 0.0
             if judge.is_score:
-                gain = score(judge, trial, 2)
+                gain = score(judge, trial, np.intp(2))
             else:
-                left, right = cost(judge, trial, 0), cost(judge, trial, 1)
+                left, right = cost(judge, trial, np.intp(0)), cost(judge, trial, np.intp(1))
                 gain = parent_cost - left - right
             needed = best - tie if at < best_at and side == best_side else best + tie
-            if allowed and gain > needed:
+            if gain > needed and allowed and values[rows[at - 1]] != values[rows[at]]:
                 best, best_at, best_side = gain, at, side
                 keep_trial(search)
             # The half with the better bound goes on top, to raise `best` early.

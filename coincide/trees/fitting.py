@@ -18,7 +18,9 @@ Fold = tuple[np.ndarray, np.ndarray]  # each row's weight to learn from, and to 
 Dealer = Callable[[int], Sequence[Fold]]  # a different deal of the rows for each number
 
 _CANDIDATES = 4
-_ENOUGH_HELD_OUT = 25_000
+_PATIENCE = 12  # pruning would remove longer chains, which take time in the square of the rows
+_ENOUGH_HELD_OUT = 15_000
+_MOST_ROWS_AHEAD = 10_000  # above it, looking ahead hardly moves the best price
 _FEW_ROWS = 2_000  # up to here, the rows are dealt twice
 
 
@@ -85,6 +87,7 @@ def _grower(criterion: Compiled, settings: Settings, *, look_ahead: bool) -> Gro
         max_depth=2**31 if settings.max_depth is None else min(int(settings.max_depth), 2**31),
         min_split=float(settings.min_samples_split if settings.min_samples_split > 2 else 0),
         min_errors=0.7 if settings.prune else 0.0,
+        patience=_PATIENCE if settings.prune else 2**31,
         candidates=_CANDIDATES if settings.corrected and look_ahead else 1,
     )
     min_leaf = settings.min_samples_leaf if settings.min_samples_leaf > 1 else 0
@@ -107,6 +110,8 @@ def _validate(
 
     def score(task: tuple[Grower, Fold]) -> np.ndarray:
         grower, fold = task
+        if weight > _MOST_ROWS_AHEAD:
+            grower = replace(grower, limits=grower.limits._replace(candidates=1))
         shape = grower.grow(reweighted(table, fold[0]), inner)
         leaves = leaves_of(shape, table.values)
         learnt, held = (class_counts(shape, leaves, table.labels, w, len(scale)) for w in fold)

@@ -36,10 +36,9 @@ class Grower:
                 judge, search = idle.pop()
             except IndexError:
                 judge, search = self._equipment(table)
-            _, start, stop, depth = task.tolist()
             shape = Shape(np.zeros(1, NODE), np.zeros((0, 2), np.int32))
-            room = new_room(table, shape, self.limits.candidates, start, stop, depth)
-            once = stop - start > largest  # its children go back to be shared out
+            room = new_room(table, self.limits.candidates, task)
+            once = task[2] - task[1] > largest  # its children go back to be shared out
             while room.sizes[0]:
                 stop_if_cancelled()
                 shape = with_space(shape, room, len(search.level_ends))
@@ -55,7 +54,7 @@ class Grower:
         parts: list[Shape] = []
         places: list[int] = []
         nodes = routes = 0
-        tasks = [np.array([0, 0, rows, 0])]
+        tasks = [np.array([0, 0, rows, 0, 0])]
         while tasks:
             tasks.sort(key=lambda task: task[1] - task[2])
             large = sum(task[2] - task[1] > largest for task in tasks)

@@ -147,7 +147,7 @@ def inputs_of(features: Sequence[Feature]) -> tuple[list[Input], np.ndarray, lis
     values = np.empty((len(found), len(features[0].column)))
     for row, (_, numbers) in zip(values, found, strict=True):
         row[:] = numbers
-    gaps = np.isnan(values).any(axis=1).tolist()
+    gaps = [bool(np.isnan(row).any()) for row in values]
     inputs = [replace(one, gaps=gap) for (one, _), gap in zip(found, gaps, strict=True)]
     note = f"A tree splits on values, so it ignores the width in {listing(opened)}."
     return inputs, values, [note] if opened else []

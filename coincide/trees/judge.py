@@ -7,10 +7,12 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from coincide.trees.kernel import entry, inlined, inner
+from coincide.trees.kernel import entry, few, inlined, inner
 
 # Small nodes ask about the same few counts over and over; large ones never do.
-REMEMBERED_WEIGHT = 400.0
+REMEMBERED_WEIGHT = 5_000.0
+# Typed, since numba compiles a function again for each literal argument.
+_ZERO, _ONE = np.intp(0), np.intp(1)
 
 
 class Judge(NamedTuple):
@@ -46,13 +48,13 @@ def _ask(judge: Judge, children: np.ndarray, first: int, count: int) -> float:
     classes = len(judge.scale)
     weight = 0.0
     for child in range(count):
-        for k in range(classes):
+        for k in range(few(classes)):
             scaled = children[first + child, k] * judge.scale[k]
             judge.argument[child * classes + k] = scaled
             weight += scaled
     if weight <= 0:
         return 0.0
-    value = _call(judge.address, judge.argument, count, classes, judge.parameters)  # type: ignore
+    value = _call(judge.address, judge.argument, count, classes, judge.parameters)
     if not np.isfinite(value) and judge.fault[0] == 0:
         judge.fault[0] = count * classes
         for i in range(count * classes):
@@ -67,20 +69,20 @@ def cost(judge: Judge, children: np.ndarray, child: int) -> float:
     classes = len(judge.scale)
     weight = 0.0
     key = 0
-    for k in range(classes):
+    for k in range(few(classes)):
         weight += children[child, k]
         key = key * 421 + int(children[child, k])
     slot = ((key * 0x2545F4914F6CDD1D) >> 40) & (len(judge.memory) - 1)
     small = weight <= REMEMBERED_WEIGHT
     if small:
         same = True
-        for k in range(classes):
+        for k in range(few(classes)):
             same &= judge.memory[slot, k] == children[child, k]
         if same:
             return judge.memory[slot, classes]
-    value = _ask(judge, children, child, 1)
+    value = _ask(judge, children, child, _ONE)
     if small:
-        for k in range(classes):
+        for k in range(few(classes)):
             judge.memory[slot, k] = children[child, k]
         judge.memory[slot, classes] = value
     return value
@@ -89,7 +91,7 @@ def cost(judge: Judge, children: np.ndarray, child: int) -> float:
 @inlined
 def score(judge: Judge, children: np.ndarray, count: int) -> float:
     """Weight times score of the split into the first `count` rows of `children`."""
-    return _ask(judge, children, 0, count)
+    return _ask(judge, children, _ZERO, count)
 
 
 @inner
@@ -97,7 +99,7 @@ def gain(judge: Judge, children: np.ndarray, count: int, parent_cost: float) -> 
     """What the split into the first `count` rows of `children` is worth."""
     if judge.is_score:
         return score(judge, children, count)
-    for child in range(count):
+    for child in range(few(count)):
         parent_cost -= cost(judge, children, child)
     return parent_cost
 
@@ -106,4 +108,4 @@ def gain(judge: Judge, children: np.ndarray, count: int, parent_cost: float) -> 
 def costs(judge: Judge, counts: np.ndarray, out: np.ndarray) -> None:
     """Weight times impurity of each row of `counts`."""
     for row in range(len(counts)):
-        out[row] = _ask(judge, counts, row, 1)
+        out[row] = _ask(judge, counts, row, _ONE)

@@ -1,5 +1,6 @@
 """A tree in words: one rule for each leaf, in the user's own names and levels."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -162,4 +163,5 @@ def level_text(level: Any) -> str:
     text = shown(str(level))
     words = {"and", "or", "not", "then", "missing", "anything"}.intersection(text.split())
     unclear = not text or text != text.strip() or words or any(c in text for c in ",{}")
+    unclear = unclear and not re.fullmatch(r"[(\[][^,]+, [^,]+[)\]]", text)  # an interval
     return f'"{text}"' if unclear and isinstance(level, str) else text

@@ -1,19 +1,14 @@
 """Which column splits a node, and which way each of its rows then goes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from coincide.trees.cuts import add_rows, best_cut
 from coincide.trees.judge import Judge, cost, gain
-from coincide.trees.kernel import inlined, inner
+from coincide.trees.kernel import few, inlined, inner
 from coincide.trees.subsets import best_subset, branch_per_level, count_levels
 from coincide.trees.table import Search, Table
-
-# The best of m unrelated splits of noise removes a deviance of about 2 log m. A column's splits
-# are related, and neighbouring cuts most of all.
-_PER_SUBSET = 1.4
-_PER_CUT = 1.0
 
 
 class Split(NamedTuple):
@@ -31,22 +26,22 @@ class Split(NamedTuple):
 def open_node(table: Table, rows: np.ndarray, judge: Judge, search: Search) -> tuple[float, float]:
     """Count a node's classes. Returns its weight (0 if it is pure) and its cost."""
     total = search.total[0]
-    for k in range(len(total)):
+    for k in range(few(len(total))):
         total[k] = 0.0
     add_rows(table, rows, total)
     weight, present = 0.0, 0
-    for k in range(len(total)):
+    for k in range(few(len(total))):
         weight += total[k]
         present += total[k] > 0
     if present < 2:
         return 0.0, 0.0
-    return weight, 0.0 if judge.is_score else cost(judge, search.total, 0)
+    return weight, 0.0 if judge.is_score else cost(judge, search.total, np.intp(0))
 
 
 @inlined
 def _deviance(counts: np.ndarray, row: int, scale: np.ndarray) -> float:
     weight = terms = 0.0
-    for k in range(len(scale)):
+    for k in range(few(len(scale))):
         count = counts[row, k] * scale[k]
         if count > 0:
             weight += count
@@ -54,25 +49,34 @@ def _deviance(counts: np.ndarray, row: int, scale: np.ndarray) -> float:
     return 2 * (weight * np.log(weight) - terms) if weight > 0 else 0.0
 
 
+@inner
+def evidence_for(search: Search, branches: int, scale: np.ndarray) -> float:
+    """The deviance that the last split searched removes: its likelihood-ratio statistic."""
+    evidence = _deviance(search.total, np.intp(0), scale)
+    for branch in range(few(branches)):
+        evidence -= _deviance(search.children, branch, scale)
+    return evidence
+
+
 @inlined
-def _chance_share(
-    judge: Judge, search: Search, weight: float, branches: int, levels: int, distinct: float
-) -> tuple[float, float]:
-    """The deviance that a split removes, and the part of it that the search alone explains."""
-    evidence = _deviance(search.total, 0, judge.scale)
-    for branch in range(branches):
-        evidence -= _deviance(search.children, branch, judge.scale)
-    if levels:
-        chance = _PER_SUBSET * (np.log(2.0) * (levels - 1) + np.log(1 - 0.5 ** (levels - 1)))
-    else:
-        chance = _PER_CUT * np.log(max(min(distinct, weight) - 1, 1.0))
-    if branches > 2:
-        present = 0
-        for k in range(len(judge.scale)):
-            present += search.total[0, k] > 0
-        chance *= present - 1
-    # Levels with one row each fit any labels, and are evidence of nothing.
-    return evidence, chance + evidence * max(levels - 2, 0) / max(weight - 2, 1.0)
+def _cut_odds(table: Table, column: int, rows: np.ndarray, position: int) -> float:
+    """The log odds against a threshold, drawn at random, falling in a cut's gap.
+
+    Of two cuts that part the rows equally well, this prefers the one with the wider margin.
+    """
+    values = table.values[column]
+    odds = table.spread[column] / (values[rows[position]] - values[rows[position - 1]])
+    return np.log(min(odds, 50.0 * table.distinct[column])) if odds > 1 else 0.0
+
+
+@inlined
+def _subset_odds(search: Search, branches: int, levels: int) -> float:
+    """The log of the number of ways to part the levels in two; more if each has a branch."""
+    odds = np.log(2.0) * (levels - 1) + np.log(1 - 0.5 ** (levels - 1))
+    present = 0
+    for k in range(few(search.total.shape[1])):
+        present += search.total[0, k] > 0
+    return odds * (present - 1) if branches > 2 else odds
 
 
 @inner
@@ -88,7 +92,7 @@ def split_column(
 ) -> Split:
     """The best split of an open node on one column. Gains up to `floor` may be overlooked."""
     tie = tolerance(weight, parent_cost)
-    branches, levels, position, missing_low = 2, 0, 0, False
+    branches, levels, position, missing_low = few(2), 0, 0, False
     worth = -np.inf
     if not table.unordered[column]:
         best, position, missing_low = best_cut(
@@ -106,8 +110,14 @@ def split_column(
             worth = best_subset(judge, search, levels, parent_cost, tie)
     merit = worth
     if search.corrected and worth > -np.inf:
-        distinct = float(table.distinct[column])
-        evidence, chance = _chance_share(judge, search, weight, branches, levels, distinct)
+        # The best of m splits of pure noise removes a deviance of about 2 log m.
+        evidence = evidence_for(search, branches, judge.scale)
+        if position:
+            chance = 2 * _cut_odds(table, column, rows, position)
+        else:
+            chance = 2 * _subset_odds(search, branches, levels)
+            # Levels with one row each fit any labels, and are evidence of nothing.
+            chance += evidence * (levels - 2) / max(weight - 2, 1.0)
         merit -= chance * max(abs(worth), tie) / max(evidence, tie)
     return Split(merit, worth, branches, levels, position, missing_low)
 
@@ -135,7 +145,7 @@ def rank_columns(
     """Fill `columns` and `merits` with the best columns above `floor`. Returns how many."""
     tie = tolerance(weight, parent_cost)
     found = 0
-    for column in range(len(order)):
+    for column in range(few(len(order))):
         rows = order[column][start:stop]
         merit = split_column(table, column, rows, judge, search, weight, parent_cost, floor).merit
         if not merit > floor + tie:
@@ -157,7 +167,7 @@ def mark_branches(
 ) -> None:
     """Write down the branch of each row, for a split that was the last one searched."""
     start = 0
-    for level in range(split.levels):
+    for level in range(few(split.levels)):
         for i in range(start, search.level_ends[level]):
             branch_of[rows[i]] = search.level_branches[level]
         start = search.level_ends[level]
@@ -169,6 +179,12 @@ def mark_branches(
     while split.missing_low and np.isnan(values[rows[i]]):
         branch_of[rows[i]] = 0
         i -= 1
+
+
+@inner
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for i in range(len(target)):
+        target[i] = source[i]
 
 
 @inner
@@ -190,16 +206,15 @@ def partition(
     for column in range(len(source)):
         rows, out = source[column][start:stop], target[column][offset : offset + stop - start]
         if branches == 2:
-            low = high = np.uint64(0)
+            low: Any = np.uint64(0)
+            high: Any = np.uint64(0)
             for i in range(len(rows)):  # writes both ways, because a jump would be mispredicted
                 row = rows[i]
                 branch = np.uint64(branch_of[row])
                 out[low] = spare[high] = row
                 low += np.uint64(1) - branch
                 high += branch
-            rest = out[low:]
-            for i in range(len(rest)):
-                rest[i] = spare[i]
+            _copy(spare, out[low:])
             edges[0], edges[1], edges[2] = offset, offset + int(low), offset + len(rows)
             continue
         for branch in range(branches + 2):

@@ -6,10 +6,11 @@ import numpy as np
 
 from coincide.trees.cuts import threshold_between
 from coincide.trees.judge import Judge
-from coincide.trees.kernel import entry, inlined, inner
+from coincide.trees.kernel import entry, few, inlined, inner
 from coincide.trees.nodes import NODE, Shape
 from coincide.trees.selection import (
     Split,
+    evidence_for,
     mark_branches,
     open_node,
     partition,
@@ -31,13 +32,14 @@ class Limits(NamedTuple):
     max_depth: int
     min_split: float
     min_errors: float  # a node whose smaller classes weigh less than this stays a leaf
+    patience: int  # how many splits in a row may peel off a few rows for no more than chance
     candidates: int  # how many columns are tried one step ahead; 1 for none
 
 
 class Room(NamedTuple):
     """A walk over a tree's nodes that can pause."""
 
-    pending: np.ndarray  # a stack of (node, start, stop, depth)
+    pending: np.ndarray  # a stack of (node, start, stop, depth, idle splits above it)
     sizes: np.ndarray  # of `pending`, the nodes and the routes
     branch_of: np.ndarray
     spare: np.ndarray
@@ -47,16 +49,14 @@ class Room(NamedTuple):
     merits: np.ndarray
 
 
-def new_room(
-    table: Table, shape: Shape, candidates: int, start: int, stop: int, depth: int
-) -> Room:
-    """Room to walk `shape`, whose root lies at this depth and holds this slice of the rows."""
-    rows, levels = stop - start, most_levels(table)
-    pending = np.empty((rows + len(shape.nodes), 4), np.int64)
-    pending[0] = 0, start, stop, depth
+def new_room(table: Table, candidates: int, task: np.ndarray) -> Room:
+    """Room to grow a subtree from one pending node, which becomes its node 0."""
+    rows, levels = task[2] - task[1], most_levels(table)
+    pending = np.empty((rows + 1, 5), np.int64)
+    pending[0] = 0, *task[1:]
     return Room(
         pending=pending,
-        sizes=np.array([1, len(shape.nodes), len(shape.routes)]),
+        sizes=np.array([1, 1, 0]),
         branch_of=np.empty(len(table.labels), np.uint16),
         spare=np.empty(rows + 1, np.uint32),
         edges=np.empty(levels + 2, np.int64),
@@ -77,7 +77,20 @@ def with_space(shape: Shape, room: Room, levels: int) -> Shape:
 
 
 @inner
-def record(
+def _heaviest(search: Search, branches: int) -> tuple[int, float]:
+    """The heaviest branch of the last split searched, and its weight."""
+    heaviest, most = 0, -1.0
+    for branch in range(branches):
+        weight = 0.0
+        for k in range(few(search.total.shape[1])):
+            weight += search.children[branch, k]
+        if weight > most:
+            heaviest, most = branch, weight
+    return heaviest, most
+
+
+@inner
+def _record(
     node: Any,
     column: int,
     values: np.ndarray,
@@ -88,13 +101,7 @@ def record(
     sizes: np.ndarray,
 ) -> None:
     """Write the last split searched into a node. What it never saw takes the heaviest branch."""
-    heaviest, most = 0, -1.0
-    for branch in range(split.branches):
-        weight = 0.0
-        for k in range(search.total.shape[1]):
-            weight += search.children[branch, k]
-        if weight > most:
-            heaviest, most = branch, weight
+    heaviest = _heaviest(search, split.branches)[0]
     node.column, node.branches, node.missing = column, split.branches, heaviest
     node.first_route = sizes[2]
     if split.levels == 0:
@@ -116,11 +123,11 @@ def record(
 
 
 @inlined
-def push_children(node: Any, depth: int, room: Room) -> None:
+def _push_children(node: Any, depth: int, idle: int, room: Room) -> None:
     for branch in range(node.branches):
         top = room.pending[room.sizes[0]]
         top[0], top[1], top[2] = node.child + branch, room.edges[branch], room.edges[branch + 1]
-        top[3] = depth + 1
+        top[3], top[4] = depth + 1, idle
         room.sizes[0] += 1
 
 
@@ -133,11 +140,13 @@ def _merit_ahead(
     weight, cost = open_node(table, rows, judge, search)
     split = split_column(table, column, rows, judge, search, weight, cost, -np.inf)
     mark_branches(table.values[column], rows, split, search, room.branch_of)
-    ahead, edges = room.order_ahead, room.edges
-    partition(table.order, start, stop, ahead, 0, room.branch_of, split.branches, edges, room.spare)
+    ahead, edges, first = room.order_ahead, room.edges, np.int64(0)
+    partition(
+        table.order, start, stop, ahead, first, room.branch_of, split.branches, edges, room.spare
+    )
     merit = split.merit
     best, merits = room.columns[-1:], room.merits[-1:]
-    for branch in range(split.branches):
+    for branch in range(few(split.branches)):
         low, high = edges[branch], edges[branch + 1]
         weight, cost = open_node(table, ahead[0][low:high], judge, search)
         if weight and rank_columns(
@@ -150,7 +159,7 @@ def _merit_ahead(
 @inlined
 def _errors(counts: np.ndarray, scale: np.ndarray) -> float:
     total = most = 0.0
-    for k in range(len(counts)):
+    for k in range(few(len(counts))):
         total += counts[k] * scale[k]
         most = max(most, counts[k] * scale[k])
     return total - most
@@ -175,8 +184,8 @@ def split_pending(
             return
         sizes[0] -= 1
         top = room.pending[sizes[0]]
-        node, start, stop, depth = shape.nodes[top[0]], top[1], top[2], top[3]
-        if depth >= limits.max_depth:
+        node, start, stop, depth, idle = shape.nodes[top[0]], top[1], top[2], top[3], top[4]
+        if depth >= limits.max_depth or idle >= limits.patience:
             continue
         weight, cost = open_node(table, order[0][start:stop], judge, search)
         if weight == 0 or weight < limits.min_split:
@@ -193,7 +202,7 @@ def split_pending(
             continue
         tie = tolerance(weight, cost)
         chosen, best = 0, -np.inf
-        for i in range(found if found > 1 else 0):
+        for i in range(few(found if found > 1 else 0)):
             merit = _merit_ahead(table, columns[i], start, stop, judge, search, room)
             if merit > best + tie:
                 chosen, best = i, merit
@@ -205,7 +214,7 @@ def split_pending(
         split = split_column(table, column, rows, judge, search, weight, cost, floor)
         if split.gain == -np.inf:
             continue
-        record(node, column, values, rows, split, search, shape.routes, sizes)
+        _record(node, column, values, rows, split, search, shape.routes, sizes)
         node.child = sizes[1]
         sizes[1] += split.branches
         if depth + 1 < limits.max_depth:
@@ -221,4 +230,8 @@ def split_pending(
                 room.edges,
                 room.spare,
             )
-            push_children(node, depth, room)
+            if evidence_for(search, split.branches, judge.scale) > 2 * np.log(weight * len(order)):
+                idle = 0
+            elif _heaviest(search, split.branches)[1] > 0.9 * weight:
+                idle += 1
+            _push_children(node, depth, idle, room)

@@ -8,6 +8,7 @@ from coincide.errors import CoincideError
 from coincide.trees.rules import date_text
 
 _MOST_CHARACTERS = 100_000  # of one term, since some functions repeat their operands
+_REMAINDER = "({0} - {1} * FLOOR({0} / NULLIF({1}, 0)))"
 
 
 def _logarithm(function: str) -> str:
@@ -20,9 +21,9 @@ _FUNCTIONS = {
     "subtract": "({0} - {1})",
     "multiply": "({0} * {1})",
     "divide": "CASE WHEN {1} <> 0 THEN {0} / {1} WHEN {1} = 0 AND {0} <> 0 THEN {0} * 9e999 END",
-    "floor_divide": "FLOOR(({0} - {remainder}) / {1} + 0.5e0)",
-    "remainder": "{remainder}",
-    "mod": "{remainder}",
+    "floor_divide": "CASE WHEN {1} <> 0 THEN FLOOR({0} / {1}) WHEN {1} = 0 THEN {0} * 9e999 END",
+    "remainder": _REMAINDER,
+    "mod": _REMAINDER,
     "power": "POWER({0}, {1})",
     "negative": "(- {0})",
     "positive": "{0}",
@@ -53,7 +54,6 @@ _FUNCTIONS = {
     "isin": "({0} IN {1})",
     "isnan": "({0} IS NULL)",
 }
-_REMAINDER = "({0} - {1} * FLOOR({0} / NULLIF({1}, 0)))"
 
 
 def sql_of(case: Case, indent: str = "") -> str:
@@ -74,7 +74,7 @@ def _literal(value: Any) -> str:
         return str(value)
     if isinstance(value, float):
         # With an exponent it is a double everywhere, and never a decimal.
-        text = repr(value) if math.isfinite(value) else "9e999" if value > 0 else "-9e999"
+        text = repr(float(value)) if math.isfinite(value) else "9e999" if value > 0 else "-9e999"
         return text if "e" in text else f"{text}e0"
     if isinstance(value, list):
         return f"({', '.join(map(_literal, value))})"
@@ -127,8 +127,7 @@ def _operand(operand: Operand) -> str:
     parts = list(map(_part, operand.parts))
     if operand.function == "divide" and operand.parts[1].function == "constant":
         return f"({parts[0]} / {parts[1]})"
-    remainder = _REMAINDER.format(parts[0], parts[-1])
-    text = _FUNCTIONS[operand.function].format(*parts, remainder=remainder)
+    text = _FUNCTIONS[operand.function].format(*parts)
     if len(text) > _MOST_CHARACTERS:
         raise CoincideError("to_sql cannot express a term this deep. Compute it as a column first.")
     return text

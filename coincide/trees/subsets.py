@@ -4,7 +4,7 @@ import numpy as np
 
 from coincide.trees.cuts import add_rows, complete, first_above, keep_trial
 from coincide.trees.judge import Judge, gain
-from coincide.trees.kernel import inlined, inner
+from coincide.trees.kernel import few, inlined, inner
 from coincide.trees.table import Search, Table
 
 
@@ -16,7 +16,7 @@ def count_levels(table: Table, column: int, rows: np.ndarray, search: Search) ->
     while start < len(rows):
         value = values[rows[start]]
         end = len(rows) if np.isnan(value) else first_above(values, rows, start, len(rows), value)
-        for k in range(search.total.shape[1]):
+        for k in range(few(search.total.shape[1])):
             search.level_counts[levels, k] = 0.0
         add_rows(table, rows[start:end], search.level_counts[levels])
         search.level_ends[levels] = start = end
@@ -27,7 +27,7 @@ def count_levels(table: Table, column: int, rows: np.ndarray, search: Search) ->
 @inlined
 def _weight(counts: np.ndarray, row: int) -> float:
     weight = 0.0
-    for k in range(counts.shape[1]):
+    for k in range(few(counts.shape[1])):
         weight += counts[row, k]
     return weight
 
@@ -48,12 +48,12 @@ def branch_per_level(search: Search, levels: int) -> int:
     if small > 0 and (small >= search.min_leaf or branches == 0):
         branches += 1
     for branch in range(branches):
-        for k in range(search.total.shape[1]):
+        for k in range(few(search.total.shape[1])):
             search.children[branch, k] = 0.0
     for level in range(levels):
         if search.level_branches[level] < 0:
             search.level_branches[level] = branches - 1
-        for k in range(search.total.shape[1]):
+        for k in range(few(search.total.shape[1])):
             search.children[search.level_branches[level], k] += search.level_counts[level, k]
     return branches
 
@@ -61,14 +61,14 @@ def branch_per_level(search: Search, levels: int) -> int:
 @inlined
 def _move(search: Search, level: int, sign: float) -> None:
     """Add a level to the trial's first child, or take it out."""
-    for k in range(search.total.shape[1]):
+    for k in range(few(search.total.shape[1])):
         count = search.trial[0, k] + sign * search.level_counts[level, k]
         search.trial[0, k] = count if count > 1e-12 * search.total[0, k] else 0.0
 
 
 @inner
 def _trial_gain(judge: Judge, search: Search, parent_cost: float) -> float:
-    return gain(judge, search.trial, 2, parent_cost) if complete(search) else -np.inf
+    return gain(judge, search.trial, np.intp(2), parent_cost) if complete(search) else -np.inf
 
 
 @inlined
@@ -97,7 +97,7 @@ def _try_every_subset(
 ) -> float:
     best = -np.inf
     subset = 0
-    for k in range(search.total.shape[1]):
+    for k in range(few(search.total.shape[1])):
         search.trial[0, k] = 0.0
     for step in range(1, 1 << (levels - 1)):  # in Gray code, so that one level moves at a time
         moved = 0
@@ -124,14 +124,14 @@ def _try_sorted_subsets(
     """
     classes = search.total.shape[1]
     present = 0
-    for k in range(classes):
+    for k in range(few(classes)):
         present += search.total[0, k] > 0
     best = -np.inf
-    for k in range(classes):
+    for k in range(few(classes)):
         if search.total[0, k] == 0:
             continue
         _sort_by_share(search, levels, k)
-        for other in range(classes):
+        for other in range(few(classes)):
             search.trial[0, other] = 0.0
         taken = 0
         for i in range(levels - 1):
@@ -155,7 +155,7 @@ def _try_sorted_subsets(
             sign = 2 * search.level_branches[level] - 1
             if not 0 < first_size + sign < levels:
                 continue
-            for k in range(classes):
+            for k in range(few(classes)):
                 search.trial[0, k] = search.children[0, k]
             _move(search, level, sign)
             worth = _trial_gain(judge, search, parent_cost)
@@ -170,6 +170,6 @@ def _try_sorted_subsets(
 @inner
 def best_subset(judge: Judge, search: Search, levels: int, parent_cost: float, tie: float) -> float:
     """The gain of the best split of the counted levels in two, or -inf."""
-    if levels <= search.exhaustive_levels:
+    if few(levels) <= search.exhaustive_levels:
         return _try_every_subset(judge, search, levels, parent_cost, tie)
     return _try_sorted_subsets(judge, search, levels, parent_cost, tie)

@@ -14,6 +14,8 @@ class Table(NamedTuple):
     order: np.ndarray  # columns × rows: the rows by rising value, missing last
     unordered: np.ndarray  # whether each column is split into sets of levels
     distinct: np.ndarray  # how many values each column has, missing included
+    spread: np.ndarray  # the range of the middle 95% of each column's distinct values
+    gaps: np.ndarray  # whether each column has missing values
     labels: np.ndarray
     weights: np.ndarray
     weighted: bool  # false if every weight is 1
@@ -49,34 +51,43 @@ def sorted_table(
     """Sort each column once; splits keep the order from then on."""
     order = np.empty(values.shape, np.uint32)
 
-    def sort(column: int) -> int:
+    def sort(column: int) -> tuple[int, float, bool]:
         return _sort_column(values[column], order[column])
 
     pool = workers if values.shape[1] > 20_000 else Workers(1, False)
-    distinct = list(pool.map(sort, range(len(values)), "Sorting columns"))
+    facts = pool.map(sort, range(len(values)), "Sorting columns")
+    distinct, spread, gaps = map(np.array, zip(*facts, strict=True))
+    weighted = bool((weights != 1).any())
     return Table(
         values,
         order,
         unordered,
-        np.array(distinct, np.int64),
+        distinct,
+        spread,
+        gaps,
         labels.astype(np.uint16),
         weights,
-        bool((weights != 1).any()),
+        weighted,
     )
 
 
-def _sort_column(values: np.ndarray, order: np.ndarray) -> int:
+def _sort_column(values: np.ndarray, order: np.ndarray) -> tuple[int, float, bool]:
+    """Fill `order`, and return the column's distinct values, spread and gaps, as in `Table`."""
     missing = np.isnan(values)
-    present = len(values) - np.count_nonzero(missing)
-    if present == len(values):
-        rows = np.argsort(values)
-    else:  # NaN would take numpy off its vectorised sort
+    if gaps := bool(missing.any()):  # NaN would take numpy off its vectorised sort
         rows = np.flatnonzero(~missing)
         rows = rows[np.argsort(values[rows])]
-        order[present:] = np.flatnonzero(missing)
-    order[:present] = rows
+        order[len(rows) :] = np.flatnonzero(missing)
+    else:
+        rows = np.argsort(values)
+    order[: len(rows)] = rows
+    if not len(rows):
+        return 1, 0.0, True
     rising = values[rows]
-    return int(np.count_nonzero(rising[1:] != rising[:-1]) + (present > 0) + (present < len(order)))
+    if not (rises := rising[1:] != rising[:-1]).all():
+        rising = rising[np.r_[True, rises]]
+    tail = len(rising) // 40
+    return len(rising) + gaps, float(rising[-1 - tail]) - float(rising[tail]), gaps
 
 
 def reweighted(table: Table, weights: np.ndarray) -> Table:

@@ -1,0 +1,59 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import (
+    check_dataframe_column_names_consistency,
+    parametrize_with_checks,
+)
+
+from coincide import TreeClassifier
+
+RNG = np.random.default_rng(0)
+X = pd.DataFrame({"y": RNG.normal(size=200), "city": RNG.choice(["a", "b", None], 200)})
+LABEL = ((X["y"] > 0) & X["city"].notna()).to_numpy()
+
+
+@parametrize_with_checks([TreeClassifier()])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_column_names_are_checked_as_scikit_learn_does():
+    check_dataframe_column_names_consistency("TreeClassifier", TreeClassifier())
+
+
+@pytest.mark.parametrize("frame", [X, pl.from_pandas(X), X.to_numpy().tolist()], ids=type)
+def test_categories_and_gaps_need_no_encoding(frame):
+    model = TreeClassifier().fit(frame, LABEL)
+    assert model.score(frame, LABEL) == 1
+    assert model.feature_importances_.sum() == pytest.approx(1)
+
+
+def test_in_a_pipeline_and_a_search():
+    pipeline = make_pipeline(StandardScaler(), TreeClassifier("~ I(x0 * 2)"))
+    assert cross_val_score(pipeline, X[["y"]], X["y"] > 0).mean() > 0.97
+    grid = {"formula": ["~ city", "y + city"], "criterion": ["gini", "renyi(order=2)"]}
+    search = GridSearchCV(TreeClassifier(), grid, error_score="raise").fit(X, LABEL)
+    assert search.best_params_["formula"] == "y + city"
+
+
+@pytest.mark.parametrize("given", [None, LABEL], ids=["from X", "given"])
+@pytest.mark.parametrize("name", ["label", "`a~b`", "Q('a~b')"])
+def test_a_label_in_the_formula_is_never_a_feature(given, name):
+    column = "label" if name == "label" else "a~b"
+    model = TreeClassifier(f"{name} ~ .").fit(X.assign(**{column: LABEL}), given)
+    assert set(model.tree_.importances) == {"y", "city"}
+    assert model.score(X, LABEL) == 1
+
+
+def test_a_label_in_the_formula_need_not_be_in_x():
+    assert TreeClassifier("label ~ .").fit(X, LABEL).tree_.label == "label"
+
+
+def test_a_computed_label_keeps_its_columns_out():
+    model = TreeClassifier("I(y > 0) ~ .").fit(X, X["y"] > 0)
+    assert set(model.tree_.importances) == {"city"}

@@ -1,0 +1,155 @@
+"""The grower's splits against a brute-force search, with each criterion written out anew."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import entropy
+from sklearn.tree import DecisionTreeClassifier
+
+import coincide
+
+TEXTBOOK = {"selection": "greedy", "prune": False}
+
+
+def parzen(counts):
+    kernel = np.exp(-(((1 - np.eye(len(counts))) / 0.7) ** 2) / 2)
+    shares = counts / counts.sum()
+    return np.log2(shares @ (kernel @ shares) ** 2) / -2
+
+
+def collision(counts):
+    total = counts.sum()
+    return 1 - counts @ (counts - 1) / (total * (total - 1)) if total > 1 else 0
+
+
+def bumpy(counts):
+    return np.sin(9 * counts[0] / counts.sum()) ** 2
+
+
+IMPURITIES = {
+    "shannon": lambda c: entropy(c, base=2),
+    "gini": lambda c: 1 - ((c / c.sum()) ** 2).sum(),
+    "renyi(order=2)": lambda c: -np.log2(((c / c.sum()) ** 2).sum()),
+    "renyi(0.5)": lambda c: 2 * np.log2(np.sqrt(c / c.sum()).sum()),
+    "renyi(inf)": lambda c: -np.log2(c.max() / c.sum()),
+    "tsallis(order=3)": lambda c: (1 - ((c / c.sum()) ** 3).sum()) / 2,
+    "collision": collision,
+    "parzen(order=3, bandwidth=0.7)": parzen,
+    bumpy: bumpy,
+}
+
+
+def worth(criterion, branches, labels, weights):
+    children = pd.unique(branches)
+    table = np.array([np.bincount(labels, weights * (branches == b)) for b in children])
+    sizes = table.sum(axis=1)
+    impurity = IMPURITIES.get(criterion, IMPURITIES["shannon"])
+    gain = impurity(table.sum(axis=0)) - sizes @ [impurity(row) for row in table] / sizes.sum()
+    return gain / entropy(sizes, base=2) if criterion == "gain_ratio" else gain
+
+
+def every_split(column, multiway):
+    if column.dtype.kind == "f" or (column.cat.ordered and not multiway):
+        values = column if column.dtype.kind == "f" else column.cat.codes.where(column.notna())
+        for value in values.dropna().unique():
+            yield (values <= value).to_numpy()
+            yield (values > value).to_numpy()
+        return
+    codes = column.cat.codes.to_numpy()
+    levels = np.unique(codes)
+    if multiway:
+        yield codes
+    for size in range(1, 0 if multiway else len(levels) // 2 + 1):
+        yield from (np.isin(codes, subset) for subset in combinations(levels, size))
+
+
+def random_table(seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.integers(12, 60)
+    frame = pd.DataFrame(
+        {
+            "smooth": rng.normal(size=rows),
+            "tied": rng.integers(0, 6, rows).astype(float),
+            "colour": pd.Categorical(rng.choice(list("abcd"), rows)),
+            "size": pd.Categorical(rng.choice(list("SML"), rows), list("SML"), ordered=True),
+        }
+    )
+    frame = frame.mask(rng.random(frame.shape) < 0.15 * (seed % 2))
+    labels = rng.permutation(np.arange(rows) % rng.integers(2, 5))
+    return frame, labels, rng.integers(1, 4, rows) if seed % 3 else np.ones(rows, int)
+
+
+@pytest.mark.parametrize("criterion", [*IMPURITIES, "gain_ratio"])
+def test_root_split_is_the_best_of_all(criterion):
+    for seed in range(12):
+        frame, labels, weights = random_table(seed)
+        multiway, least = seed % 4 == 3, 6 if seed % 4 == 2 else 1
+        tree = coincide.tree(
+            "y ~ .",
+            frame.assign(y=labels),
+            criterion=criterion,
+            splits="multiway" if multiway else "binary",
+            min_samples_leaf=least,
+            max_depth=1,
+            weights=weights,
+            **TEXTBOOK,
+        )
+        best = max(
+            worth(criterion, split, labels, weights)
+            for name in frame
+            for split in every_split(frame[name], multiway)
+            if len(sizes := pd.Series(weights).groupby(split).sum()) > 1 and sizes.min() >= least
+        )
+        assert worth(criterion, tree.apply(frame), labels, weights) == pytest.approx(best), seed
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+@pytest.mark.parametrize(("ours", "theirs"), [("gini", "gini"), ("shannon", "entropy")])
+def test_skipping_cuts_loses_nothing_on_long_columns(classes, ours, theirs):
+    rng = np.random.default_rng(classes)
+    points = rng.normal(size=(30_000, 4)).astype(np.float32)
+    points[:, 3] = points[:, 3].round(1)
+    labels = (points.sum(axis=1) + rng.normal(size=len(points))).astype(int) % classes
+    weights = rng.random(len(points))
+    frame = pd.DataFrame(points).add_prefix("x")
+    tree = coincide.tree(
+        "y ~ .", frame.assign(y=labels), criterion=ours, max_depth=4, weights=weights, **TEXTBOOK
+    )
+    peer = DecisionTreeClassifier(criterion=theirs, max_depth=4).fit(points, labels, weights)
+    np.testing.assert_allclose(tree.predict_proba(frame), peer.predict_proba(points), atol=1e-9)
+
+
+def test_many_levels_are_split_exactly_for_two_classes():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(0, 14, 600)
+    labels = (rng.random(600) < rng.random(14)[codes]).astype(int)
+    frame = {"x": codes, "y": labels}
+    tree = coincide.tree("y ~ C(x)", frame, criterion="gini", max_depth=1, **TEXTBOOK)
+    table = pd.crosstab(codes, labels).to_numpy()
+    left = (np.arange(1, 2**13)[:, None] >> np.arange(14) & 1) @ table
+    costs = sum(2 * side.prod(axis=1) / side.sum(axis=1) for side in (left, table.sum(0) - left))
+    found = sum(2 * rule.support * rule.error * (1 - rule.error) for rule in tree.rules())
+    assert found == pytest.approx(costs.min())
+
+
+def test_many_levels_and_classes_are_parted_cleanly():
+    codes = np.arange(900) % 30
+    tree = coincide.tree("y ~ C(x)", {"x": codes, "y": codes * 7 % 3})
+    assert (tree.n_leaves, tree.training_error) == (3, 0)
+
+
+def test_multiway_shannon_is_quinlans_tree():
+    days = "sHhwn sHhsn oHhwy rMhwy rCnwy rCnsn oCnsy sMhwn sCnwy rMnwy sMnsy oMhsy oHnwy rMhsn"
+    names = ["outlook", "temperature", "humidity", "wind", "play"]
+    frame = pd.DataFrame(map(list, days.split()), columns=names)
+    tree = coincide.tree("play ~ .", frame, criterion="shannon", splits="multiway", **TEXTBOOK)
+    # Quinlan (1986), Induction of decision trees, figure 2.
+    assert {rule.condition: rule.prediction for rule in tree.rules()} == {
+        "outlook is o": "y",
+        "outlook is r and wind is s": "n",
+        "outlook is r and wind is w": "y",
+        "outlook is s and humidity is h": "n",
+        "outlook is s and humidity is n": "y",
+    }
