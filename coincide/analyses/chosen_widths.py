@@ -20,6 +20,7 @@ def width_notes(verdict: str | None) -> list[str]:
     if verdict != NOT_ENOUGH_DATA:
         return []
     return [
-        "No width passed the doubling test: there is not enough data for these numeric columns. "
-        "The closest was taken. Use fewer columns, or write widths of your own with near()."
+        "No width passed the doubling test: there is not enough data for these numeric columns, "
+        "or their values are not spread smoothly. The closest width was taken. You can write "
+        "your own with near()."
     ]

@@ -15,6 +15,8 @@ from coincide.errors import CoincideError
 from coincide.estimators.error.ma import CAPPED, minimum_error
 from coincide.estimators.quadrature import on_common_points
 
+_ONLY_ORDER_2 = "Only order 2 is exact on evenly spread classes. Other orders can be far off."
+_SLIVER = 1e-9  # points with less mass than this matter only beside a pole
 _EMPTY = 1e-300  # stands in for a density of 0, where a logarithm or negative power needs one
 
 
@@ -72,13 +74,20 @@ def overlap(
     densities, measure = on_common_points(p, q, support)
 
     def cardinality(first: np.ndarray, second: np.ndarray) -> float:
-        mass = first * measure
+        mass, own = first * measure, first is second
         mass, second = mass[mass > 0], second[mass > 0]
-        with np.errstate(divide="ignore", over="ignore"):
-            if abs(order - 1) < 1e-7:
-                return float(np.exp(-mass @ np.log(np.maximum(second, _EMPTY))))
-            second = np.maximum(second, _EMPTY) if order < 1 else second
-            return float((mass @ second ** (order - 1)) ** (1 / (1 - order)))
+        second = np.maximum(second, _EMPTY) if order <= 1 + 1e-7 else second
+        if abs(order - 1) <= 1e-7:
+            return float(np.exp(-mass @ np.log(second)))
+        largest = second.max() if order > 1 else second.min()
+        if largest == 0:
+            return math.inf
+        terms = mass * (second / largest) ** (order - 1)
+        if order > 1 and own and terms[mass < _SLIVER].sum() > 0.01 * terms.sum():
+            raise CoincideError(
+                f"A density has a pole, so its cardinality of order {order:g} is 0."
+            )
+        return float(terms.sum() ** (1 / (1 - order)) / largest)
 
     cardinalities = np.array([cardinality(density, density) for density in densities])
     cross = np.diag(cardinalities)
@@ -94,5 +103,5 @@ def overlap(
         order=order,
         estimator="ma",
         rows=0,
-        notes=(CAPPED,) if capped else (),
+        notes=(CAPPED,) * capped + (_ONLY_ORDER_2,) * (order != 2),
     )

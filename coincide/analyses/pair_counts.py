@@ -98,5 +98,5 @@ def _count(prepared: Prepared) -> Coincidences:
         widths=widths.chosen,
         verdict=widths.verdict,
         estimator="exact count",
-        **prepared.common(*width_notes(widths.verdict)),
+        **prepared.common(*widths.notes, *width_notes(widths.verdict)),
     )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +14,7 @@ from coincide.analyses.result import Grouped, R
 from coincide.analyses.sampling import Left, Sampler
 from coincide.data.codes import joint_category
 from coincide.data.column import Column
+from coincide.data.lookalikes import lookalike_notes
 from coincide.data.source import Source, as_column, open_source
 from coincide.data.stream import Stream
 from coincide.data.tables import Table, length, take
@@ -70,6 +72,10 @@ def analyse(
 
     `extras` are further options that, as `weights` does, name a column or give a value per row.
     """
+    if isinstance(data, str) and "~" in data and not (isinstance(formula, str) and "~" in formula):
+        raise CoincideError(
+            f"The formula comes first, and the data second: {data!r}, then the table."
+        )
     source = open_source(data)
     options = replace(options, cluster=current_cluster()) if source.remote else options
     given = {"weights": options.weights, "groups": options.groups, **(extras or {})}
@@ -94,13 +100,14 @@ def analyse(
             sample, notes = sampler.sample(table)
             notes += large.notes_on(sample) if large else []
         notes += stream.notes if stream else ()
+        notes += [note for name in names for note in lookalike_notes(table[name])]
         own = {o: table[per_row[o]].take(sample.positions) for o in extras or () if o in per_row}
         return compute(Prepared(sample, tuple(notes), parsed, source, table, origin, own, large))
 
     def run_on(part: Table | Stream) -> Iterator[tuple[Any, R]]:
         if isinstance(part, Stream):
             large = Large.of(part, sampler, rows_that_fit(len(names)))
-            return _by_group(large.table, options.by_columns, lambda *found: run(*found, large))
+            return _by_group(large.table, options.by_columns, partial(run, large=large))
         if not length(part):
             raise CoincideError("The table has no rows.")
         beside = {per_row[o]: _per_row(o, values, length(part)) for o, values in arrays.items()}

@@ -126,7 +126,9 @@ class Grouped(Readable, Mapping[Any, R], Generic[R]):
         return (*shared, *own)
 
     def to_dict(self) -> dict[Any, dict[str, Any]]:
-        return {group: result.to_dict() for group, result in self.items()}
+        """Return each group's `to_dict()`. A key that JSON cannot hold becomes text."""
+        simple = int | float | str | None
+        return {g if isinstance(g, simple) else str(g): r.to_dict() for g, r in self.items()}
 
     def records(self) -> list[dict[str, Any]]:
         records = []

@@ -21,6 +21,7 @@ class Column:
         levels: The distinct categories, sorted by value unless `ordered`.
         dtype: What the numbers or dates were: int64, float64, float32, datetime64, timedelta64.
         exact: The original int64 values, where float64 cannot tell them all apart.
+        zone: The time zone that the dates had, if any.
     """
 
     name: str
@@ -30,6 +31,7 @@ class Column:
     ordered: bool = False
     dtype: np.dtype = field(default_factory=lambda: np.dtype(np.float64))
     exact: np.ndarray | None = None
+    zone: str = ""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -79,15 +81,17 @@ def numbers(name: str, values: np.ndarray, missing: np.ndarray | None = None) ->
     return Column(name, "number", floats, dtype=np.dtype(np.int64), exact=values if huge else None)
 
 
-def dates(name: str, values: np.ndarray) -> Column:
+def dates(name: str, values: np.ndarray, zone: str = "") -> Column:
     """Make a date column from datetime64 or timedelta64 values."""
     missing = np.isnat(values)
     coarse = values.astype(f"{values.dtype.char}8[us]")
     ticks = np.where(missing, np.nan, coarse.view(np.int64))
     if np.datetime_data(values.dtype)[0] == "ns" and (coarse != values)[~missing].any():
-        return Column(name, "date", ticks, dtype=values.dtype, exact=values.view(np.int64))
+        return Column(
+            name, "date", ticks, dtype=values.dtype, exact=values.view(np.int64), zone=zone
+        )
     dtype = values.dtype if values.dtype == "M8[D]" else coarse.dtype
-    return Column(name, "date", ticks, dtype=dtype)
+    return Column(name, "date", ticks, dtype=dtype, zone=zone)
 
 
 def categories(

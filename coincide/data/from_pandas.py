@@ -65,7 +65,9 @@ def _temporal(name: str, series: pd.Series) -> Column:
     if str(series.dtype).startswith("date32"):
         return _from_objects(name, series.astype(object))
     instants = pd.DatetimeIndex(series)
-    return dates(name, (instants.tz_convert(None) if instants.tz else instants).to_numpy())
+    if instants.tz is None:
+        return dates(name, instants.to_numpy())
+    return dates(name, instants.tz_convert(None).to_numpy(), str(instants.tz))
 
 
 def _from_objects(name: str, series: pd.Series) -> Column:
@@ -77,17 +79,20 @@ def _from_objects(name: str, series: pd.Series) -> Column:
     content = pd.api.types.infer_dtype(present)
     if content == "boolean":
         return booleans(name, series.where(~missing, False).to_numpy(bool), missing)
-    if content == "integer":
-        whole = np.array(series.where(~missing, 0).tolist())
+    decimals = content == "decimal" and all(d.is_finite() and d == int(d) for d in present)
+    if content == "integer" or decimals:
+        whole = np.array([int(number) for number in series.where(~missing, 0)])
         if whole.dtype.kind in "iu":
             return numbers(name, whole, missing)
+        return _object_categories(name, series)
     if content in _NUMBER_OBJECTS or missing.all():
         return numbers(name, series.where(~missing, np.nan).to_numpy(np.float64))
     if content == "date" or content in _DATE_OBJECTS:
         instants = pd.to_datetime(series, utc=True).dt.tz_convert(None).to_numpy()
         days = instants.astype("M8[D]")
         whole_days = content == "date" and (days == instants)[~missing].all()
-        return dates(name, days if whole_days else instants)
+        zone = str(getattr(present.iloc[0], "tzinfo", None) or "")
+        return dates(name, days if whole_days else instants, zone)
     if content in _DURATION_OBJECTS:
         return _temporal(name, pd.to_timedelta(series))
     if all(isinstance(item, list | tuple | np.ndarray) for item in present):

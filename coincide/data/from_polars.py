@@ -9,7 +9,7 @@ _PROBE_ROWS = 20_000
 
 
 def column_from(name: str, series: pl.Series) -> Column:
-    dtype = series.dtype
+    series, dtype = series.alias(""), series.dtype  # a name such as "*" would be a pattern
     missing = series.is_null().to_numpy() if series.null_count() else None
     if isinstance(dtype, pl.Enum):
         return categories(name, _physical(series), dtype.categories.to_numpy(), None)
@@ -27,10 +27,10 @@ def column_from(name: str, series: pl.Series) -> Column:
         return numbers(name, series.fill_null(0).to_numpy(), missing)
     if dtype.is_float():
         return numbers(name, series.to_numpy())
-    if dtype.is_decimal():
+    if isinstance(dtype, pl.Decimal) and dtype.scale > 0:
         return numbers(name, series.cast(pl.Float64).to_numpy())
     if dtype in (pl.Date, pl.Datetime, pl.Duration):
-        return dates(name, series.to_numpy())
+        return dates(name, series.to_numpy(), getattr(dtype, "time_zone", None) or "")
     if isinstance(dtype, pl.List) and series.list.len().drop_nulls().n_unique() == 1:
         series = series.list.to_array(series.list.len().max())  # type: ignore
         dtype = series.dtype

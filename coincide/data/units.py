@@ -12,8 +12,8 @@ from coincide.errors import CoincideError
 
 _MICROSECONDS = {"w": 604_800e6, "d": 86_400e6, "h": 3_600e6, "min": 60e6, "s": 1e6, "ms": 1e3}
 _MICROSECONDS |= {"us": 1.0, "ns": 1e-3}
-_SPELLINGS = {"week": "w", "day": "d", "hour": "h", "minute": "min", "m": "min", "second": "s"}
-_SPELLINGS |= {f"{word}s": unit for word, unit in _SPELLINGS.items() if len(word) > 1}
+_SPELLINGS = {"week": "w", "day": "d", "hour": "h", "minute": "min", "second": "s"}
+_SPELLINGS |= {f"{word}s": unit for word, unit in _SPELLINGS.items()}
 _PART = re.compile(r"\s*(\d+\.?\d*(?:e[-+]?\d+)?)\s*([A-Za-z]+)\s*")
 _MOST_GRID_POINTS = 1e9
 
@@ -25,8 +25,7 @@ def duration(value: object) -> float:
     if isinstance(value, np.timedelta64):
         return float(value / np.timedelta64(1, "us"))
     if isinstance(value, str) and value.strip() and not _PART.sub("", value):
-        # "M" is left alone, because it means a month to some readers.
-        parts = [(n, unit if unit == "M" else unit.lower()) for n, unit in _PART.findall(value)]
+        parts = [(number, unit.lower()) for number, unit in _PART.findall(value)]
         units = [_MICROSECONDS.get(_SPELLINGS.get(unit, unit)) for _, unit in parts]
         if all(units):
             return sum(float(n) * (unit or 0) for (n, _), unit in zip(parts, units, strict=True))
@@ -37,10 +36,24 @@ def duration(value: object) -> float:
 
 
 def duration_text(microseconds: float) -> str:
-    """Write a duration in its largest whole unit, as a formula would read it."""
-    fitting = (u for u, size in _MICROSECONDS.items() if size <= microseconds and u != "w")
-    unit = next(fitting, "s")
-    return f"{microseconds / _MICROSECONDS[unit]:.12g}{unit}"
+    """Write a duration as a formula would read it, such as "2d 12h" or "1min 0.5s"."""
+    parts = []
+    for unit in ("d", "h", "min"):
+        count, microseconds = divmod(microseconds, _MICROSECONDS[unit])
+        parts += [f"{count:.0f}{unit}"] * bool(count)
+    return " ".join(parts + [f"{microseconds / 1e6:.12g}s"] * bool(microseconds or not parts))
+
+
+def instant(text: str, zone: str) -> np.datetime64:
+    """Read an ISO date or time, on the clock of `zone` unless it names an offset."""
+    import pandas as pd
+
+    try:
+        stamp = pd.to_datetime(text, format="ISO8601")
+    except ValueError:
+        raise CoincideError(f'{text!r} is no date such as "2024-01-31", and no duration.') from None
+    stamp = stamp.tz_localize(zone) if zone and stamp.tz is None else stamp
+    return np.datetime64(stamp.to_datetime64())
 
 
 def width_along(column: Column, value: object) -> float:
@@ -95,15 +108,15 @@ def grid_step(values: np.ndarray) -> float:
     gaps = gaps[gaps > noise]  # 0.1 + 0.2 and 0.3 are one grid point
     if not len(gaps):
         return 0.0
-    step = gaps.min()
+    step = gaps[gaps <= gaps.min() + 2 * noise].mean()
     # Euclid's algorithm on the shortest gaps, in which rounding error has had no room to grow.
     for _ in range(12):
         short = gaps[gaps <= max(50 * step, np.median(gaps))]
         remainders = np.abs(short - step * np.rint(short / step))
-        if remainders.max() <= 0.01 * step:
+        if remainders.max() <= (slack := min(0.01 * step + 4 * noise, 0.1 * step)):
             step = short.sum() / np.rint(short / step).sum()
             return float(f"{step:.{4 if single and not whole else 12}g}")
-        step = remainders[remainders > 0.01 * step].min()
+        step = remainders[remainders > slack].min()
         if step <= 100 * noise or np.median(gaps) / step > 1e4:
             break
     return 0.0

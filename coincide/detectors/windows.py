@@ -14,6 +14,8 @@ _MOST_LATTICE_POINTS = 1_000_000
 
 def width_for_all(columns: tuple[Column, ...], value: object) -> float:
     """Read one width that all these columns share."""
+    if len({column.kind == "date" for column in columns}) > 1:
+        raise CoincideError("Dates and numbers cannot share a width. Give each a term of its own.")
     return max(width_along(column, value) for column in columns)
 
 

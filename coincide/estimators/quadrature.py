@@ -9,7 +9,6 @@ from coincide.errors import CoincideError
 
 _PANELS, _NODES = 4000, 4
 _TAIL = 1e-13
-_MOST_SYMBOLS = 20_000_000
 _MASS_TOLERANCE = 1e-3
 
 
@@ -23,6 +22,9 @@ def on_common_points(
     p: Any, q: Any, support: tuple[float, float] | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return both densities as two rows, and the measure of each point."""
+    if hasattr(p, "items") and hasattr(q, "items"):  # shares by symbol, as value_counts gives them
+        p, q = dict(p.items()), dict(q.items())
+        p, q = ([shares.get(symbol, 0) for symbol in p | q] for shares in (p, q))
     first, second = _known("p", p, support), _known("q", q, support)
     if first.discrete != second.discrete:
         raise CoincideError("p and q must both be discrete, or both be continuous.")
@@ -36,12 +38,18 @@ def on_common_points(
         points, measure = (points[:-1, None] + half * (1 + nodes)).ravel(), (half * weights).ravel()
     with np.errstate(all="ignore"):
         densities = np.array([first.density(points), second.density(points)], np.float64)
+    densities[np.isposinf(densities)] = 0  # a pole, on which a point has landed by rounding
     masses = densities @ measure
     for name, density, mass in zip("pq", densities, masses, strict=True):
         if not (density >= 0).all() or not abs(mass - 1) <= _MASS_TOLERANCE:
             raise CoincideError(
                 f"{name} is no distribution: it must not be negative, and must add up to 1, "
                 f"but it adds up to {mass:.4g}."
+                + (
+                    " Is the support too narrow, or far too wide?"
+                    if callable(p) or callable(q)
+                    else ""
+                )
             )
     return densities / masses[:, None], measure
 
@@ -76,11 +84,15 @@ def _known(name: str, given: Any, support: tuple[float, float] | None) -> _Known
 def _from_scipy(name: str, given: Any) -> _Known:
     quantile = given.ppf if hasattr(given, "ppf") else given.icdf
     # scipy's newer distributions have both pdf and pmf; a continuous one has no mass anywhere.
-    if hasattr(given, "pmf") and given.pmf(quantile(0.5)) > 0:
-        low, high = quantile(_TAIL), quantile(1 - _TAIL)
-        if not high - low < _MOST_SYMBOLS:
-            raise CoincideError(f"{name} spreads over more than {_MOST_SYMBOLS:,} symbols.")
-        return _Known(given.pmf, np.arange(low, high + 1), True)
+    if hasattr(given, "pmf") and given.pmf(middle := quantile(0.5)) > 0:
+        # Outwards from the median, since a far quantile of a heavy tail takes scipy for ever.
+        for reach in 4 ** np.arange(3, 11):
+            symbols = middle + np.arange(-reach, reach + 1)
+            if (mass := given.pmf(symbols).sum()) > 1 - _TAIL:
+                break
+        if mass < 1 - _MASS_TOLERANCE:
+            raise CoincideError(f"{name} spreads over more than {len(symbols):,} symbols.")
+        return _Known(given.pmf, symbols, True)
     tail = np.geomspace(_TAIL, 1 / _PANELS, 200)
     edges = quantile(np.r_[tail, np.linspace(0, 1, _PANELS + 1), 1 - tail])
     return _Known(given.pdf, edges[np.isfinite(edges)], False)
@@ -97,8 +109,10 @@ def _from_density(density: Callable[..., Any], low: float, high: float) -> _Know
 
     def inside(points: np.ndarray) -> np.ndarray:
         values, within = np.zeros(len(points)), (low <= points) & (points <= high)
-        # Point by point, since a density written with `if` or `math` cannot take an array.
-        values[within] = [density(point) for point in points[within].tolist()]
+        try:
+            values[within] = np.reshape(density(points[within]), within.sum())
+        except (TypeError, ValueError):  # it is written with `if` or `math`, for one point
+            values[within] = [density(point) for point in points[within].tolist()]
         return values
 
     return _Known(inside, edges, False)

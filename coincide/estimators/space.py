@@ -10,6 +10,7 @@ from coincide.errors import CoincideError
 from coincide.formula.feature import Feature
 
 _NORMAL_QUARTILES = 1.349  # the interquartile range of a standard normal
+_MANY_VALUES, _SKEWED = 20, 6
 _OUTLYING = 3  # a deviation this many times that of the quartiles speaks for outliers only
 
 
@@ -36,6 +37,25 @@ def spread(values: np.ndarray, weights: np.ndarray) -> float:
     low, high = scaled[np.searchsorted(running, running[-1] * np.array([0.25, 0.75]))]
     robust = (high - low) / _NORMAL_QUARTILES
     return float(length * (robust if 0 < _OUTLYING * robust < deviation else deviation))
+
+
+def uneven(name: str, values: np.ndarray, weights: np.ndarray) -> str | None:
+    """Return advice if a point mass or a long tail makes one width wrong for most of a column."""
+    known = ~np.isnan(values)
+    distinct, inverse = np.unique(values[known], return_inverse=True)
+    if len(distinct) < _MANY_VALUES:
+        return None
+    shares = np.bincount(inverse, weights[known]) / weights[known].sum()
+    top, second = np.argsort(shares)[:-3:-1]
+    if shares[top] > max(0.05, 4 * shares[second]):
+        return (
+            f"{shares[top]:.0%} of {name} is the one value {distinct[top]:g}, and those rows rule "
+            "the counts. If it stands for missing, make it missing."
+        )
+    low, middle, high = distinct[np.searchsorted(np.cumsum(shares), [0.1, 0.5, 0.9])]
+    if high - middle > _SKEWED * (middle - low) > 0:
+        return f"{name} is very skewed, so its smallest values rule the counts. Try its logarithm."
+    return None
 
 
 def axes_of(feature: Feature) -> np.ndarray:

@@ -7,6 +7,7 @@ Where the density is even inside a window, twice the volume holds twice the coin
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from coincide.counting.rows import Rows
 from coincide.data.column import numbers
 from coincide.data.units import duration_text, grid_step
 from coincide.detectors.windows import NEAR
-from coincide.estimators.space import axes_of, spread
+from coincide.estimators.space import axes_of, spread, uneven
 from coincide.formula.feature import Feature
 from coincide.runtime.workers import Workers
 
@@ -26,6 +27,7 @@ _TOLERANCE = 0.15  # on the growth exponent: doubling must multiply the count by
 _FEWEST_PAIRS = 30
 _RUNG = 3  # each width that is tried holds this many times the coincidences of the next
 _MOST_NARROWER = 5
+_MOST_NOTES = 3
 
 
 class Trial(NamedTuple):
@@ -58,6 +60,7 @@ class Widths:
         log_volume: The natural logarithm of the chosen windows' joint volume, in their units.
         trials: The tests on all terms together, from the narrowest.
         half_widths: The same widths as plain numbers, for `with_windows`.
+        notes: On columns that no single width can suit.
     """
 
     features: tuple[Feature, ...]
@@ -66,6 +69,7 @@ class Widths:
     log_volume: float = 0.0
     trials: tuple[Trial, ...] = ()
     half_widths: tuple[float, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 def first_guess(cardinality: float, dimensions: int) -> float:
@@ -88,7 +92,9 @@ def choose_widths(features: Sequence[Feature], rows: Rows, workers: Workers) -> 
     log_volume = float(np.log(search.lengths(widths)[search.varies]).sum())
     trials = tuple(trial for _, trial in sorted(search.joint_trials.items()))
     windows = (*written, *_windows(search.axes, widths))
-    return Widths(windows, chosen, verdict, log_volume, trials, tuple(widths))
+    notes = (uneven(axis.name, axis.column.values, rows.weights) for axis in search.axes)
+    advice = tuple(islice(filter(None, notes), _MOST_NOTES))
+    return Widths(windows, chosen, verdict, log_volume, trials, tuple(widths), advice)
 
 
 def with_windows(features: Sequence[Feature], half_widths: Sequence[float]) -> list[Feature]:

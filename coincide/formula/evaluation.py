@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from coincide.data.codes import as_category
 from coincide.data.column import Column, booleans, objects
 from coincide.data.source import Table, as_column
-from coincide.data.units import duration
+from coincide.data.units import duration, instant
 from coincide.errors import CoincideError, suggest
 from coincide.formula.expression import (
     SCALINGS,
@@ -111,6 +112,10 @@ def _apply_numpy(name: str, operands: list[Any], keywords: dict[str, Any]) -> An
         return columns[0].missing
     if name == "np.where":
         return _where(*operands)
+    if name in ("np.logical_and", "np.logical_or"):
+        return _logic(name, operands)
+    if name in _EQUALITIES | _ORDERINGS:
+        operands = _comparable(operands, columns)
     first = columns[0]
     if name in _EQUALITIES | _ORDERINGS and first.kind == "category" and len(columns) == 1:
         return _compare_levels(name, first, operands)
@@ -122,6 +127,8 @@ def _apply_numpy(name: str, operands: list[Any], keywords: dict[str, Any]) -> An
         outcome[~missing] = function(*(c.values if ranked else c.native() for c in present))
         return booleans(name, outcome, missing)
     dated = next((column for column in columns if column.kind == "date"), None)
+    if len({bool(c.zone) for c in columns if c.dtype.kind == "M"}) > 1:
+        raise CoincideError("One of these dates has a time zone, and the other has none.")
     value = function(*(_operand(o, name, dated) for o in operands), **keywords)
     if name in _READ_GAPS:
         return value
@@ -129,11 +136,47 @@ def _apply_numpy(name: str, operands: list[Any], keywords: dict[str, Any]) -> An
         return booleans(name, value, missing)
     column = as_column(name, value)
     if column.kind != "number":
-        return column
+        zone = max(c.zone for c in columns) if column.dtype.kind == "M" else ""
+        return replace(column, zone=zone)
     whole = all(o.is_integer if isinstance(o, Column) else type(o) is int for o in operands)
     values = np.where(missing, np.nan, column.values)
     whole = whole and name in _KEEP_WHOLE and bool((np.abs(values[~missing]) < 2**53).all())
     return replace(column, values=values, dtype=np.dtype(np.int64) if whole else column.dtype)
+
+
+def _logic(name: str, operands: list[Any]) -> Column:
+    """A missing value leaves the answer open only if the other side does not settle it."""
+    first, second = (np.asarray(_operand(o, name, None), np.float64) for o in operands)
+    settling = name == "np.logical_or"
+    settled = (~np.isnan(first) & ((first != 0) == settling)) | (
+        ~np.isnan(second) & ((second != 0) == settling)
+    )
+    return booleans(name, settled == settling, ~settled & (np.isnan(first) | np.isnan(second)))
+
+
+def _comparable(operands: list[Any], columns: list[Column]) -> list[Any]:
+    """Refuse a constant that could never equal the column, and give it the column's precision."""
+    column = columns[0]
+    texts = (
+        {isinstance(level, str) for level in column.levels[[0, -1]]}
+        if len(column.levels)
+        else {False}
+    )
+
+    def checked(value: Any) -> Any:
+        if isinstance(value, list):
+            return [checked(item) for item in value]
+        if value is None:
+            raise CoincideError("Nothing equals None. Write np.isnan(x) to find missing values.")
+        if isinstance(value, str | Real) and column.kind != "date" and not column.missing.all():
+            if isinstance(value, str) not in texts:
+                held = "text" if True in texts else "no text"
+                raise CoincideError(f"{column.name!r} holds {held}, so it never equals {value!r}.")
+            if column.dtype == np.float32 and isinstance(value, float):
+                return float(np.float32(value))
+        return value
+
+    return list(map(checked, operands))
 
 
 def _operand(operand: Any, function: str, dated: Column | None) -> Any:
@@ -145,7 +188,7 @@ def _operand(operand: Any, function: str, dated: Column | None) -> Any:
         try:
             return np.timedelta64(round(duration(operand)), "us")
         except CoincideError:
-            return np.datetime64(operand)
+            return instant(operand, dated.zone)
     if not isinstance(operand, Column):
         return operand
     if operand.kind == "date":

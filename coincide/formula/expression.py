@@ -1,8 +1,10 @@
 """Expressions as plain data, and the check that lets nothing else into a formula."""
 
 import ast
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -54,11 +56,8 @@ _OPERATORS: dict[type, str] = {
     ast.Pow: "power",
     ast.USub: "negative",
     ast.UAdd: "positive",
-    ast.BitAnd: "logical_and",
     ast.And: "logical_and",
-    ast.BitOr: "logical_or",
     ast.Or: "logical_or",
-    ast.Invert: "logical_not",
     ast.Not: "logical_not",
     ast.Eq: "equal",
     ast.NotEq: "not_equal",
@@ -68,6 +67,9 @@ _OPERATORS: dict[type, str] = {
     ast.GtE: "greater_equal",
     ast.In: "isin",
 }
+_LOGIC = {"&": " and ", "&&": " and ", "|": " or ", "||": " or ", "~": " not "}
+_LOGIC_OR_OTHER = re.compile(r"&&|\|\||.")
+_OTHER_SPELLINGS = {"factor": "C", "as.factor": "C", "ifelse": "np.where", "is.na": "np.isnan"}
 _MOST_DEPTH = 4 * MOST_NESTING
 
 
@@ -118,15 +120,31 @@ class Reader:
         if self.span.text in self.columns and self.masked[0].isdigit():
             return Name(self.span.text)
         try:
-            tree = ast.parse(self.masked, mode="eval")
+            tree = ast.parse(self._python[0], mode="eval")
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             spaced = f" Write `{self.span.text}` in backticks." * (self.span.text in self.columns)
             raise self.span.error(f"This is not a column or an expression.{spaced}") from None
         return self._read(tree.body, 0)
 
+    @cached_property
+    def _python(self) -> tuple[str, list[int]]:
+        """The code with logic spelt in words, and where each character came from.
+
+        As words, & and | bind more loosely than comparisons, which is how R reads them.
+        """
+        code, origins = "", []
+        for token in _LOGIC_OR_OTHER.finditer(self.masked):
+            text = _LOGIC.get(token.group(), token.group())
+            text = text if code else text.lstrip()
+            code += text
+            origins += [self.span.start + token.start()] * len(text)
+        return code, origins
+
     def _place(self, node: Any) -> Span:
-        start = self.span.start
-        return Span(self.span.formula, start + node.col_offset, start + node.end_col_offset)
+        origins = self._python[1]
+        return Span(
+            self.span.formula, origins[node.col_offset], origins[node.end_col_offset - 1] + 1
+        )
 
     def _read(self, node: ast.expr, depth: int) -> Expression:
         place = self._place(node)
@@ -241,7 +259,8 @@ class Reader:
             return registry().find("detector", name)
         if name.startswith("np."):
             raise CoincideError(f"{name} is not one of numpy's element-wise functions.")
-        hint = f"Did you mean 'np.{name}'?" if numpy_function(f"np.{name}") else ""
+        meant = f"np.{name}" if numpy_function(f"np.{name}") else _OTHER_SPELLINGS.get(name)
+        hint = f"Did you mean {meant!r}?" if meant else ""
         hint = hint or suggest(name, [*detectors, *own, "Q", *self.env])
         causes = [f"There is no function {name!r}.", hint, "Pass your own in env={...}."]
         raise CoincideError(" ".join([*causes, *registry().problems]))

@@ -43,24 +43,17 @@ class Span:
         tail = "..." if last + _CONTEXT < len(self.formula) else ""
         line = re.sub(r"\s", " ", self.formula[first : last + _CONTEXT])
         caret = " " * (len(lead) + self.start - first) + "^" * max(1, last - self.start)
-        return _PlacedError(f"{message}\n    {lead}{line}{tail}\n    {caret}")
+        return CoincideError(f"{message}\n    {lead}{line}{tail}\n    {caret}")
 
     @contextmanager
     def pointing(self) -> Iterator[None]:
         """Point at this part in any error that points nowhere yet."""
         try:
             yield
-        except _PlacedError:
-            raise
         except CoincideError as error:
+            if str(error).endswith("^"):
+                raise
             raise self.error(str(error)) from error.__cause__
-
-
-class _PlacedError(CoincideError):
-    """An error that already has its caret."""
-
-
-_PlacedError.__name__ = "CoincideError"
 
 
 def masked(formula: str, columns: Collection[str]) -> str:
@@ -88,6 +81,8 @@ def masked(formula: str, columns: Collection[str]) -> str:
             raise span.error(f"Brackets nest more than {MOST_NESTING} deep here.")
         if token.lastgroup == "string":
             text = '"' + "_" * (len(text) - 2) + '"'
+        elif text == "!" and not formula.startswith("!=", token.start()):
+            text = "~"
         elif token.lastgroup == "space":
             text = " "
         elif token.lastgroup in ("quoted", "word") and (

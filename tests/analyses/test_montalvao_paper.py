@@ -91,6 +91,13 @@ def test_overlap_takes_densities_and_discrete_laws():
     assert coincide.overlap(stats.randint(1, 5), stats.randint(2, 7)).estimate == pytest.approx(0.3)
 
 
+def test_overlap_matches_symbols_by_key_and_copes_with_heavy_tails():
+    assert coincide.overlap({"a": 0.9, "b": 0.1}, {"b": 0.9, "c": 0.1}).exact == pytest.approx(0.05)
+    heavy = coincide.overlap(stats.zipf(2), stats.zipf(3))
+    assert heavy.cardinalities[0] == pytest.approx(2.5, rel=1e-4)  # zeta(2)² / zeta(4)
+    assert coincide.overlap(FOUR, FIVE, order=2000).cardinalities == pytest.approx([4, 5])
+
+
 @pytest.mark.parametrize(
     ("p", "q", "cause"),
     [
@@ -98,6 +105,7 @@ def test_overlap_takes_densities_and_discrete_laws():
         ([1.5, -0.5], [0.5, 0.5], "negative"),
         ([1], [0.5, 0.5], "1 symbols"),
         ([1], stats.norm(), "both be discrete"),
+        (stats.chi2(1), stats.chi2(3), "pole"),
         (abs, abs, "support"),
     ],
 )

@@ -40,8 +40,31 @@ def _product(column):
     )
 
 
+def _ring(column):
+    """Sure of the near pairs, and with a test that matters further out."""
+    x = column.values
+    return coincide.Comparison(
+        coordinates=x, shape="ball", width=1.0, sure=0.9, test=lambda i, j: _ring_degree(x[i], x[j])
+    )
+
+
+def _ring_degree(a, b):
+    return np.where(abs(a - b) <= 0.95, 1.0, 0.5 * (abs(a - b) <= 0.99))
+
+
+@coincide.detector(reach=1)
+def diamond(a, b):
+    return abs(a[0] - b[0]) + abs(a[1] - b[1]) <= 1
+
+
+@coincide.detector(reach=2)
+def summed(a, b):
+    return np.abs(a - b).sum() <= 2
+
+
 TRIANGLE = coincide.Kernel("triangle", lambda u: np.maximum(0, 1 - u), 1.0, lambda tolerance: 1.0)
 ENV = {d.name: d for d in (close, fading, shares_letter, same_length_and_start)}
+ENV |= {"ring": coincide.Detector("ring", _ring), "diamond": diamond, "summed": summed}
 ENV |= {"aligned": coincide.Detector("aligned", _product), "triangle": TRIANGLE}
 
 # Each term, its columns, and the degree to which two rows coincide under it.
@@ -62,6 +85,9 @@ TERMS = {
     "soft(m, 2, kernel='box')": ("m", lambda a, b: abs(a - b) / 2 <= 1),
     "soft(r, 2, kernel=triangle)": ("r", lambda a, b: np.maximum(0, 1 - abs(a - b) / 2)),
     "close(r, within=0.5)": ("r", lambda a, b: abs(a - b) <= 0.5),
+    "ring(x)": ("x", _ring_degree),
+    "diamond(x, r)": ("xr", lambda a, b: abs(a - b).sum(-1) <= 1),
+    "summed(r, t)": ("rt", lambda a, b: abs(a - b).sum(-1) <= 2),
     "fading(x)": ("x", lambda a, b: 1 / (1 + abs(a - b))),
     "aligned(x)": ("x", lambda a, b: a * b > 0.3),
     "shares_letter(word)": (

@@ -110,8 +110,9 @@ def test_every_kind_of_vector(series):
     assert coincidences("~ C(p)", {"p": series}).counts == 1
 
 
-def test_huge_integers_stay_apart(as_frame):
-    data = as_frame({"id": [2**60, 2**60 + 1, 2**60 + 1, 2**60 + 3]})
+@pytest.mark.parametrize("number", [int, decimal.Decimal])
+def test_huge_integers_stay_apart(as_frame, number):
+    data = as_frame({"id": [number(2**60 + step) for step in (0, 1, 1, 3)]})
     for term, pairs in [("C(id)", 1), ("near(id, 1)", 3), ("C(id % 2)", 3), ("near(id, 0)", 1)]:
         assert coincidences(f"~ {term}", data).counts == pairs
 

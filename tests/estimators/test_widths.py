@@ -68,7 +68,15 @@ def test_without_enough_data_every_class_still_gets_a_pair(columns):
 
 def test_a_point_mass_fails_the_test():
     x = normal(2000, 1)["x0"]
-    assert coincide.coincidences("~ x", {"x": np.maximum(x, 0)}).verdict == "not enough data"
+    result = coincide.coincidences("~ x", {"x": np.maximum(x, 0)})
+    assert result.verdict == "not enough data"
+    assert "of x is the one value 0" in result.notes[0]
+    assert "logarithm" in coincide.coincidences("~ x", {"x": np.exp(3 * x)}).notes[0]
+
+
+def test_single_precision_keeps_the_grid():
+    values = (normal(3000, 1)["x0"] + 100).round(2).astype(np.float32)
+    assert grid_step(values.astype(float)) == 0.01
 
 
 def test_weights_count_as_rows():

@@ -27,7 +27,7 @@ def ma(sample: Sample) -> Estimate:
     intersection = np.outer(cardinalities, cardinalities) / cross
     estimate, capped = minimum_error(cardinalities, intersection, priors)
 
-    baseline, notes = float(1 - priors.max()), [_ROUGH]
+    baseline, notes = float(1 - priors.max()), [_ROUGH, *sample.widths.notes]
     if capped:
         notes.append(CAPPED)
     interval = None
@@ -72,7 +72,8 @@ def _require_pairs(sample: Sample, coincidences: np.ndarray) -> None:
         lacking = lone if lone.any() else (sample.pairs == 0).any(axis=0)
         raise CoincideError(
             f"There is no pair of independent rows in {named(lacking)}, "
-            "and the estimator 'ma' needs one. Drop or merge such classes."
+            "and the estimator 'ma' needs one. Drop or merge such classes"
+            + (", or loosen groups and lag." if sample.groups is not None or sample.lag else ".")
         )
     if not coincidences.diagonal().all():
         raise CoincideError(
