@@ -197,7 +197,7 @@ def _require_row_wise(term: Term, table: Table) -> None:
         with term.span.pointing():
             whole, part = (evaluate(argument, t).take(half) for t in (table, take(table, half)))
             both = joint_category([concatenate([{"": whole}, {"": part}])[""]]).values
-            if not np.array_equal(*np.split(both, 2)):
+            if (both[half] != both[half.stop :]).any():
                 raise CoincideError(
                     "This table is read in parts, so a function must treat each row on its own. "
                     "Compute this term as a column first."

@@ -194,6 +194,7 @@ def _refuse_endless(plan: Plan) -> None:
         limit = MOST_COMPILED_PAIRS if quick else MOST_PYTHON_PAIRS
         if (pairs := sizes @ sizes / 2) > limit:
             raise feature.error(
-                f"This detector would have to test {pairs:.2g} pairs, and the limit is {limit:.2g}. "
-                "Give it a key or a reach, add a term such as C(region), or use fewer rows."
+                f"This detector would have to test {pairs:.2g} pairs, and the limit is "
+                f"{limit:.2g}. Give it a key or a reach, add a term such as C(region), "
+                "or use fewer rows."
             )

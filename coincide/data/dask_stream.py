@@ -18,7 +18,7 @@ Wrap = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 @dataclass(frozen=True, eq=False)
 class DaskStream(Stream):
-    """`parts` are delayed frames, and `load` makes a table of one. `wrap` readies work to travel."""
+    """`parts` are delayed frames, `load` makes a table of one, and `wrap` packs up work."""
 
     parts: Sequence[Any]
     load: Callable[[Any], Table]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
+from coincide.data.forks import load_afresh, polars_is_stuck
 from coincide.data.stream import Stream
 from coincide.data.tables import COUNT, Table, collapsed
 from coincide.data.typed import as_column, is_a, table_of
@@ -80,6 +81,8 @@ def open_source(data: Any) -> Source:
         return Source(tuple(map(str, data)), "pandas", lambda names: [data[key[n]] for n in names])
     if is_a(data, "dask.dataframe", "DataFrame"):
         return _dask_source(data)
+    if polars_is_stuck():
+        return Source(load_afresh(data, None), "polars", lambda n: load_afresh(data, list(n)))
     if is_a(data, "polars", "DataFrame"):
         from coincide.data.polars_stream import grouped_text
 

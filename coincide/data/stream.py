@@ -43,7 +43,10 @@ class Stream(ABC):
 
     @cached_property
     def size(self) -> int:
-        return self.fold(length, sum)
+        return self._counted_rows()
+
+    def _counted_rows(self) -> int:
+        return self.fold(length, lambda lengths: sum(lengths))
 
     def whole(self, most: float) -> Table | None:
         """Return all rows in order, or None if there are more than `most`."""

@@ -18,6 +18,8 @@ def is_a(value: object, module: str, kind: str) -> bool:
 
 
 def as_column(name: str, values: Any) -> Column:
+    if isinstance(values, Column):
+        return values
     if is_a(values, "polars", "Series"):
         from coincide.data import from_polars
 
