@@ -14,6 +14,7 @@ from coincide.analyses.entropy_runs import (
     combined_entropy,
     method_with_options,
     orders_from,
+    row_order_notes,
     run_entropy,
     unit_of,
 )
@@ -23,7 +24,6 @@ from coincide.analyses.result import Grouped
 from coincide.errors import CoincideError
 from coincide.estimators.entropy.distinct import measured, of_kind, symbol_counts
 from coincide.estimators.entropy.renyi import clipped, profile, signed_sum
-from coincide.estimators.entropy.row_order import dependence_notes
 from coincide.estimators.entropy.smoothing import DAY, TOLERANCE
 from coincide.estimators.sample import Sample
 from coincide.formula.feature import Feature
@@ -149,7 +149,7 @@ def _estimate(
         raise CoincideError("size and coverage take no label. To compare its classes, use by.")
     else:
         found = _conditional(prepared.sample, sample, method, orders, own)
-    notes += [*width_notes(found.details.get("verdict")), *dependence_notes(sample)]
+    notes += [*width_notes(found.details.get("verdict")), *row_order_notes(prepared)]
     return sample, replace(found, notes=(*found.notes, *notes))
 
 

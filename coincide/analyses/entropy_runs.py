@@ -9,10 +9,13 @@ from typing import Any
 import numpy as np
 
 from coincide.analyses.estimation import find_estimator, run_estimator
+from coincide.analyses.request import Prepared
 from coincide.data.codes import as_category
 from coincide.data.column import numbers
+from coincide.data.tables import COUNT
 from coincide.errors import CoincideError, listing
 from coincide.estimators.entropy.renyi import is_shannon, profile, signed_sum
+from coincide.estimators.entropy.row_order import dependence_notes
 from coincide.estimators.entropy.smoothing import DAY, TOLERANCE
 from coincide.estimators.sample import Sample
 from coincide.estimators.space import axes_of
@@ -81,7 +84,11 @@ def combined_entropy(
 
     def run(terms: Sequence[Feature]) -> Estimate:
         once = tuple({feature.name: feature for feature in terms}.values())
-        return run_entropy(method, replace(sample, features=once), orders, options)
+        own = dict(options)
+        if isinstance(widths := own.get("bandwidth"), Mapping):
+            absent = {f.name for f in (*sample.left, *sample.features)} - {f.name for f in once}
+            own["bandwidth"] = {name: h for name, h in widths.items() if name not in absent}
+        return run_entropy(method, replace(sample, features=once), orders, own)
 
     plus, minus = ([run(terms) for terms in sets] for sets in (added, taken))
     notes = [note for found in (*plus, *minus) for note in found.notes]
@@ -92,6 +99,11 @@ def combined_entropy(
             raise CoincideError(" ".join(["This is a difference of infinite entropies.", *notes]))
         levels.append(signed_sum(first, second))
     return profile(levels, notes, plus[0].details)
+
+
+def row_order_notes(prepared: Prepared) -> list[str]:
+    """A table that was collapsed or sampled on the way has lost its order."""
+    return [] if prepared.large or COUNT in prepared.table else dependence_notes(prepared.sample)
 
 
 def as_measured(sample: Sample, integers_are_symbols: bool) -> tuple[Sample, list[str]]:

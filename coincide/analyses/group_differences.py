@@ -123,7 +123,8 @@ def divergence(
 
     def estimate(prepared: Prepared) -> Divergence:
         sample = for_information(prepared.sample)
-        pairs, notes = [], []
+        pairs: list[dict[str, Any]] = []
+        notes: list[str] = []
         for first, second in _pairs(sample.classes, kind, reference):
             two = _two_groups(sample, first, second)
             found = run_estimator(method, two, own)

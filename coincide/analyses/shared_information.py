@@ -14,6 +14,7 @@ from coincide.analyses.entropy_runs import (
     combined_entropy,
     method_with_options,
     orders_from,
+    row_order_notes,
     unit_of,
 )
 from coincide.analyses.estimation import run_estimator
@@ -23,7 +24,6 @@ from coincide.analyses.result import Grouped, Result
 from coincide.display.summary import Summary, shown
 from coincide.errors import CoincideError, counted
 from coincide.estimators.entropy.renyi import clipped
-from coincide.estimators.entropy.row_order import dependence_notes
 from coincide.estimators.sample import Sample
 from coincide.registry import Estimate, Estimator, registry
 
@@ -122,7 +122,7 @@ def mutual_information(
         notes = (
             *found.notes,
             *width_notes(found.details.get("verdict")),
-            *dependence_notes(sample),
+            *row_order_notes(prepared),
         )
         return Information(
             **in_units(found, math.log(base)),

@@ -87,7 +87,9 @@ def coincide_estimators() -> list[Estimator]:
         Estimator(
             "auto", "entropy", auto, summary="Allows for unseen symbols, edges and rounding."
         ),
-        Estimator("ma", "entropy", ma, orders=(2,), summary="Counts coinciding pairs."),
+        Estimator(
+            "ma", "entropy", ma, orders=(2,), counts_only=True, summary="Counts coinciding pairs."
+        ),
         Estimator(
             "frequencies",
             "entropy",

@@ -9,7 +9,7 @@ import numpy as np
 from coincide.errors import CoincideError, counted
 from coincide.estimators.entropy.cloud import Axis, Cloud, axes_in, cloud_of
 from coincide.estimators.entropy.distinct import distinct, is_dependent, symbol_counts
-from coincide.estimators.entropy.nearby import FARTHER, densities, extrapolated
+from coincide.estimators.entropy.nearby import FARTHER, blur, densities, extrapolated
 from coincide.estimators.entropy.renyi import Density, profile, renyi, signed_sum, with_interval
 from coincide.estimators.entropy.symbols import population
 from coincide.estimators.entropy.tally import Tally, plug_in, with_unseen
@@ -120,11 +120,9 @@ def _levels(cloud: Cloud, orders: Sequence[float], k: int | None) -> list[Estima
             mean, shift = extrapolated(cloud, mean, far)
         unseen = float((with_unseen(tally, order) - plug_in(tally, order))[0])
         mean = mean._replace(value=mean.value + unseen)
-        below, above = (
-            abs(shift) * (1 if shift < 0 else 0.3),
-            abs(shift) * (0.3 if shift < 0 else 1),
-        )
-        levels[order] = with_interval(sample, mean, below + unseen / 4, above + unseen / 2)
+        below = max(-shift, 0.3 * shift) + blur(cloud) + unseen / 4
+        above = max(shift, -0.3 * shift) + (blur(cloud) + unseen) / 2
+        levels[order] = with_interval(sample, mean, below, above)
         if shift < -_UNRESOLVED:
             levels[order] = _unresolved(levels[order])
     return [levels[order] if order in levels else _towards_peak(levels, order) for order in orders]

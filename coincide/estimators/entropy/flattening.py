@@ -22,7 +22,6 @@ Step = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray | float]]
 class Flat(NamedTuple):
     cube: np.ndarray
     log_density: np.ndarray
-    parameters: int
 
 
 def flatten(points: np.ndarray, known: np.ndarray, rng: np.random.Generator) -> Flat:
@@ -42,7 +41,7 @@ def flatten(points: np.ndarray, known: np.ndarray, rng: np.random.Generator) -> 
             log_slope, parameters = log_slope + slope, parameters + count
         mixture = fit_mixture(moved[fitted])
         cube, log_density = mixture.to_cube(moved)
-        flat = Flat(cube, log_density + log_slope, parameters + mixture.parameters)
+        flat = Flat(cube, log_density + log_slope)
         outcomes.append((flat.log_density[known].sum() - parameters - mixture.price, flat))
     return max(outcomes, key=lambda outcome: outcome[0])[1]
 

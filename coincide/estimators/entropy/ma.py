@@ -29,8 +29,9 @@ def ma(sample: Sample) -> Estimate:
     interval = None
     if sample.confidence is not None:
         rate = coincidences / pairs
-        influence = rate_influence(sample, sample.widths.features, counts / pairs, np.ones((1, 1)))
-        variance = variance_of_sum(sample, influence)
+        part = sample.in_memory
+        influence = rate_influence(part, part.widths.features, counts / pairs, np.ones((1, 1)))
+        variance = variance_of_sum(part, influence) * part.weights.sum() / sample.class_sizes.sum()
         if counts.dtype.kind == "i":
             # Both rows of a pair carry its chance coincidence, which should count once.
             chance = rate * (1 - rate) / pairs
@@ -38,7 +39,9 @@ def ma(sample: Sample) -> Estimate:
         low, high = count_interval(rate, variance, 1 / pairs, sample.confidence)
         most = -math.log(low) if low > 0 else math.inf
         interval = (volume - math.log(min(high, 1)), volume + max(most, math.log(cardinality)))
-    return Estimate(math.log(cardinality) + volume, interval, details=window_details(sample))
+    return Estimate(
+        math.log(cardinality) + volume, interval, sample.widths.notes, window_details(sample)
+    )
 
 
 def window_details(sample: Sample) -> dict[str, Any]:
@@ -58,7 +61,7 @@ def by_windows(sample: Sample, orders: Sequence[float]) -> Estimate:
     """Any order, from how many independent rows coincide with each."""
     quadratic, volume = ma(sample), sample.widths.log_volume
     if set(orders) == {2}:
-        return profile([quadratic] * len(orders), (), quadratic.details)
+        return profile([quadratic] * len(orders), quadratic.notes, quadratic.details)
     counts = coinciding(sample, sample.widths.features)
     density = Density(-volume, ((counts + 1, coinciding(sample, ()) + 1),))
     levels = []

@@ -20,6 +20,7 @@ from coincide.runtime.blas import one_blas_thread
 
 FARTHER = 4  # bias shows in how an estimate moves when k grows by this factor
 _MOST_OWN_MAPS = 32
+_HIDDEN = 0.12  # nats, for each unit of the side of a box that holds five rows
 
 Parts = np.ndarray  # for each k: the log scale, the count and the total, for each row
 
@@ -72,7 +73,7 @@ def _spacings(cloud: Cloud, ks: Sequence[int]) -> Parts:
 def _boxes(cloud: Cloud, rows: np.ndarray | None, ks: Sequence[int]) -> Parts:
     """In the cube, only the part of a box that lies inside counts as its volume."""
     known = np.flatnonzero(cloud.sample.weights > 0)
-    cube, log_density, _ = flatten(cloud.points, known, np.random.default_rng(cloud.sample.seed))
+    cube, log_density = flatten(cloud.points, known, np.random.default_rng(cloud.sample.seed))
     if rows is not None:
         cloud, cube, log_density = cloud.take(rows), cube[rows], log_density[rows]
     parts, radii = _search(cloud, cube, ks, chebyshev=True)
@@ -125,12 +126,18 @@ def _search(
 def extrapolated(cloud: Cloud, near: Mean, far: Mean) -> tuple[Mean, float]:
     """Follow an estimate's drift with k back to k = 0, as far as it stands out from noise.
 
-    Also returns the correction. Curvature biases as k^(2 / d), and edges as k^(1 / d).
+    Also returns the correction. What flattening leaves is mostly edges, which bias as k^(1 / d).
     """
     if near.influence is None or far.influence is None:
         return near, 0.0
     drift, effect = near.value - far.value, near.influence - far.influence
     noise = variance_of_sum(cloud.draws, effect)
-    trust = max(0.0, 1 - noise / drift**2) if drift else 0.0
-    lever = trust * min(1 / (FARTHER ** (1.5 / cloud.points.shape[1]) - 1), 2.5)
+    trust = max(0.0, 1 - 2 * noise / drift**2) if drift else 0.0
+    lever = trust * min(1 / (FARTHER ** (1 / cloud.points.shape[1]) - 1), 2.5)
     return Mean(near.value + lever * drift, near.influence + lever * effect / 2), lever * drift
+
+
+def blur(cloud: Cloud) -> float:
+    """Return the bias that structure finer than the neighbours' distance may hide, in nats."""
+    axes = cloud.points.shape[1]
+    return 0.0 if axes == 1 else _HIDDEN * (5 / len(cloud)) ** (1 / axes)

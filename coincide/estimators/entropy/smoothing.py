@@ -82,12 +82,13 @@ class Smoothing:
     def relative_sums(self, sample: Sample, wanted: np.ndarray) -> np.ndarray:
         """Return one class's sums at the rows `wanted`, right to `tolerance` however faint."""
         sums = self.sums(sample)[:, 0]
-        faint = np.flatnonzero((sums < _FAINT) & wanted) if self.tolerance and self.axes else []
+        if not (self.tolerance and self.axes):
+            return sums[wanted]
+        faint = np.flatnonzero((sums < _FAINT) & wanted)
         simple = not is_dependent(sample) and not of_kind(sample.features, "detector")
         if len(faint) and (not simple or len(faint) * len(sample) > _FEW_FAINT_PAIRS):
             return replace(self, tolerance=0.0).sums(sample)[wanted, 0]
-        if len(faint):
-            cells = symbol_codes(of_kind(sample.features, "category"), len(sample))
+        cells = symbol_codes(of_kind(sample.features, "category"), len(sample))
         for row in faint:
             degrees = sample.weights * (cells == cells[row]) * 1.0
             degrees[row] = max(degrees[row] - 1, 0)
@@ -128,6 +129,10 @@ def smoothing_of(
 
 def _given(bandwidth: Any, names: list[str]) -> list[float | None]:
     if isinstance(bandwidth, Mapping):
+        if unknown := [name for name in bandwidth if name not in names]:
+            raise CoincideError(
+                f"bandwidth names {listing(unknown)}, but the numeric terms are {listing(names)}."
+            )
         widths = [bandwidth.get(name) for name in names]
     elif isinstance(bandwidth, Sequence | np.ndarray) and not isinstance(bandwidth, str):
         if len(widths := list(bandwidth)) != len(names):

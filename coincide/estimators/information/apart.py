@@ -29,7 +29,7 @@ from coincide.estimators.entropy.renyi import (
 from coincide.estimators.entropy.smoothing import smoothing_of
 from coincide.estimators.information.mutual import information
 from coincide.estimators.sample import Sample
-from coincide.registry import Estimate
+from coincide.registry import Estimate, Kernel
 
 _MOST_THINNINGS = 12
 _SURELY_ABSENT = 15  # rows that the reference would have shown, if it were like the group
@@ -57,7 +57,7 @@ def jensen_shannon(sample: Sample, k: int | None = None) -> Estimate:
     intervals = [one.interval for one in found if one.interval]
     interval = tuple(np.mean(intervals, axis=0).tolist()) if intervals else None
     value = float(np.mean([one.estimate for one in found]))
-    return Estimate(value, interval, found[0].notes)  # type: ignore[arg-type]
+    return Estimate(value, interval, found[0].notes)
 
 
 def directed(sample: Sample, order: float, k: int | None = None) -> Estimate:
@@ -106,13 +106,20 @@ def _densities(cloud: Cloud, k: int) -> tuple[Density, Density]:
 def _mean_ratio(own: Density, other: Density, weights: np.ndarray, order: float) -> Mean:
     if is_shannon(order):
         return mean_of(own.log() - other.log(), weights)
-    value, influence = log_mean_exp(own.log_power(order - 1) + other.log_power(1 - order), weights)
+    terms = own.log_power(order - 1) + other.log_power(1 - order)
+    if order > 1 and own.shares and np.ndim(other.log_scale):
+        # Beyond the reference's last rows its density is a guess, which one row must not magnify.
+        ordered = np.sort(terms)
+        terms = np.minimum(terms, ordered[int(0.99 * (len(terms) - 1))] + math.log(len(terms)) / 4)
+    value, influence = log_mean_exp(terms, weights)
     return Mean(value / (order - 1), None if influence is None else influence / (order - 1))
 
 
-def from_kernel_sums(sample: Sample, kind: str, *options: Any) -> Estimate:
+def from_kernel_sums(
+    sample: Sample, kind: str, kernel: str | Kernel, bandwidth: Any, tolerance: float
+) -> Estimate:
     """Cauchy–Schwarz and the discrepancy both compare the rates of soft coincidence."""
-    smoothing = smoothing_of(sample, *options, wide=kind == "mmd")  # type: ignore[call-arg, misc]
+    smoothing = smoothing_of(sample, kernel, bandwidth, tolerance, wide=kind == "mmd")
     sums, totals = smoothing.sums(sample), sample.row_counts(())
     members = sample.weights * (sample.labels == np.arange(2)[:, None])
     pairs = members @ totals

@@ -65,9 +65,9 @@ def shannon(sample: Sample) -> Estimate:
     doubt = _PRIOR_PAIRS / size * max(1 - room / entropy, 0) ** 2
     stretch = entropy / (room + doubt)
     mean = mean_of((seen - by_chance) * stretch, weights)
-    found, notes = with_interval(sample, mean), ()
+    found = with_interval(sample, mean)
     if room * size < _PRIOR_PAIRS < entropy * size:
-        found, notes = Estimate(mean.value, found.interval and (0, entropy)), (_NO_REPEATS,)
+        found = Estimate(mean.value, found.interval and (0, entropy), (_NO_REPEATS,))
     elif found.interval and sample.confidence:
         # Near independence the spread is that of a chi-square, which rows' influence cannot show.
         cells = float(weights @ ((ab > 0) / (ab + 1)))
@@ -75,7 +75,7 @@ def shannon(sample: Sample) -> Estimate:
         half = math.hypot(found.interval[1] - mean.value, extra)
         found = Estimate(mean.value, (mean.value - half, mean.value + half))
     details = window_details(joint) if "widths" in vars(joint) else {}
-    return clipped(replace(found, notes=notes, details=details), 0, entropy)
+    return clipped(replace(found, details=details), 0, entropy)
 
 
 def _by_chance(a: np.ndarray, b: np.ndarray, others: np.ndarray) -> np.ndarray:
