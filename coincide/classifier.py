@@ -1,6 +1,7 @@
 """`TreeClassifier`: `tree` behind scikit-learn's estimator protocol."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -81,11 +82,9 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
             raise CoincideError("TreeClassifier requires y to be passed, but the target y is None.")
         if y is not None:
             label = left.strip("`") or _unused("y", columns)
-            if left:  # `.` must still leave out the columns of the formula's own label
-                terms = parse(
-                    f"{left} ~ {right}", [*dict.fromkeys([*names, label])], self.env
-                ).right
-                right = " + ".join(term.text for term in terms)
+            with suppress(CoincideError):  # X need not hold the formula's label
+                terms = parse(f"{left} ~ {right}", names, self.env).right if left else ()
+                right = " + ".join(term.text for term in terms) or right  # `.` without the label
             columns[label], left = _labels(X, y), quoted(label)
         weights = None if sample_weight is None else _weights(sample_weight)
         fitted: Any = tree(f"{left} ~ {right}", columns, weights=weights, progress=False, **options)

@@ -10,8 +10,7 @@ from coincide.analyses.options import By, Missing, Options, Priors, check_choice
 from coincide.analyses.request import Prepared, analyse
 from coincide.analyses.result import Grouped
 from coincide.analyses.tree_result import Tree
-from coincide.data.codes import joint_category, observed
-from coincide.data.source import Table
+from coincide.data.codes import joint_category
 from coincide.errors import CoincideError, listing
 from coincide.estimators.folds import deal_folds
 from coincide.estimators.sample import Sample
@@ -19,7 +18,7 @@ from coincide.registry import Criterion
 from coincide.trees.binding import bind
 from coincide.trees.cases import column_kind
 from coincide.trees.fitting import Fold, Settings, fit
-from coincide.trees.inputs import inputs_of, kind_of
+from coincide.trees.inputs import inputs_of
 from coincide.trees.model import Model, finished
 from coincide.trees.nodes import class_counts, leaves_of
 from coincide.trees.table import sorted_table
@@ -134,7 +133,7 @@ def tree_of(
     leaves = leaves_of(fitted.shape, values)
     counts = class_counts(fitted.shape, leaves, sample.labels, sample.weights, len(classes))
     shape, used = finished(fitted.shape, inputs, values)
-    kinds = {name: _kind(prepared.table, name) for one in used for name in one.columns}
+    kinds = {name: column_kind(prepared.table[name]) for one in used for name in one.columns}
     name = fitted.criterion.bound.name
     if cause := fitted.criterion.slow_because:
         notes.append(f"The criterion {name} is slow, as numba cannot compile it: {cause}")
@@ -174,9 +173,3 @@ def _class_array(sample: Sample) -> np.ndarray:
         if tuple(levels.tolist()) == sample.classes:
             return levels
     return np.array(sample.classes)
-
-
-def _kind(table: Table, name: str) -> str:
-    column = table[name]
-    levels = observed(column).levels.tolist() if column.kind == "category" else []
-    return column_kind(kind_of(column), levels)

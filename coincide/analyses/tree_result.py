@@ -3,12 +3,15 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from coincide.analyses.result import HIDDEN, Result
+from coincide.data.partitions import per_partition
 from coincide.data.source import open_source
+from coincide.data.typed import is_a
 from coincide.display.summary import Grid, Summary, percent, shown
 from coincide.errors import counted
 from coincide.runtime.workers import Workers
@@ -60,24 +63,35 @@ class Tree(Result):
             **given,
         )
 
-    def predict(self, data: Any, *, threads: int | None = None) -> np.ndarray:
-        """Return each row's class, in the label's type. Only the columns in use are read."""
-        return self.model.classes[self.model.winners][self._locate(data, threads)]
+    def predict(self, data: Any, *, threads: int | None = None) -> Any:
+        """Return an array of each row's class, in the label's type.
 
-    def predict_proba(self, data: Any, *, threads: int | None = None) -> np.ndarray:
+        Only the columns in use are read. A Dask frame gives a lazy Dask series.
+        """
+        return self._look_up(self.model.classes[self.model.winners], "prediction", data, threads)
+
+    def predict_proba(self, data: Any, *, threads: int | None = None) -> Any:
         """Return rows × `classes`: the share of each class in each row's leaf."""
-        return self.model.shares[self._locate(data, threads)]
+        return self._look_up(self.model.shares, self.classes, data, threads)
 
-    def apply(self, data: Any, *, threads: int | None = None) -> np.ndarray:
+    def apply(self, data: Any, *, threads: int | None = None) -> Any:
         """Return the position in `rules()` of the rule that each row meets."""
-        places = np.empty(len(self.model.counts), np.int64)
+        places = np.zeros(len(self.model.counts), np.int64)
         places[self.model.leaves] = np.arange(self.n_leaves)
-        return places[self._locate(data, threads)]
+        return self._look_up(places, "leaf", data, threads)
 
-    def _locate(self, data: Any, threads: int | None) -> np.ndarray:
+    def _look_up(self, by_node: np.ndarray, name: Any, data: Any, threads: int | None) -> Any:
+        """Each row's entry in a table of the nodes. `name` is that of its column or columns."""
         source, workers = open_source(data), Workers(threads, False)
-        table = source.load(list(self.model.kinds) or source.names[:1], workers)
-        return self.model.locate(table, len(next(iter(table.values()), ())), workers)
+        names = source.checked(list(self.model.kinds) or source.names[:1])
+        if is_a(data, "dask.dataframe", "DataFrame"):
+            work = partial(self._look_up, by_node, name, threads=1)
+            return per_partition(data, names, work, by_node[:0], name)
+        if source.stream and not source.remote:
+            chunks = source.stream(names, workers, lambda work: work)
+            locate = partial(self.model.locate, workers=chunks.workers)
+            return by_node[chunks.fold(locate, np.concatenate)]
+        return by_node[self.model.locate(source.load(names, workers), workers)]
 
     def rules(self) -> Rules:
         """Return one rule for each leaf, with its support and error."""

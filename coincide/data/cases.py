@@ -8,7 +8,8 @@ from typing import Any, Literal
 class Operand:
     """A "column", a "constant", a vector's "element", or one of numpy's functions of operands.
 
-    `kind` is what it gives: number, boolean, text, date, duration or vector.
+    `kind` is what it gives: number, boolean, text, duration, vector, date, or an instant (a date
+    with a time zone).
     """
 
     function: str

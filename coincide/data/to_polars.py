@@ -33,8 +33,8 @@ _FUNCTIONS: dict[str, Callable[..., pl.Expr]] = {
     "less_equal": operator.le,
     "greater": operator.gt,
     "greater_equal": operator.ge,
-    "logical_and": lambda a, b: a.abs() * b.abs() != 0,
-    "logical_or": lambda a, b: a.abs() + b.abs() != 0,
+    "logical_and": lambda a, b: (a != 0) & (b != 0),
+    "logical_or": lambda a, b: (a != 0) | (b != 0),
     "logical_not": lambda a: a == 0,
     "isnan": pl.Expr.is_null,
 }
@@ -102,7 +102,7 @@ def _operand(operand: Operand) -> pl.Expr:
     match operand.kind:
         case "text":
             return value.cast(pl.String)
-        case "date":
+        case "date" | "instant":
             return value.dt.epoch("us")
         case "duration":
             return value.dt.total_microseconds()

@@ -1,14 +1,19 @@
 """A tree as nested cases of plain data, from which SQL and polars expressions are written."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from coincide.data.cases import Case, Operand, Test
+from coincide.data.codes import observed
+from coincide.data.column import Column
 from coincide.errors import CoincideError
 from coincide.formula.evaluation import evaluate
 from coincide.formula.expression import Call, Constant, Expression, Name, columns_of
 from coincide.registry import Detector
-from coincide.trees.inputs import Input
+from coincide.trees.inputs import Input, kind_of
 from coincide.trees.model import Model, time_after
 
 # SQLite's parser overflows at about 20 nested cases; deeper splits repeat their parents' tests.
@@ -81,7 +86,8 @@ def _operand_of(one: Input, model: Model, target: str) -> Operand:
 
     def read(expression: Expression) -> Operand:
         if isinstance(expression, Name):
-            return Operand("column", model.kinds[expression.column], value=expression.column)
+            kind = model.kinds[expression.column].replace("float32", "number")
+            return Operand("column", kind, value=expression.column)
         if isinstance(expression, Constant) or not columns_of(expression):
             value = evaluate(expression, {})
             value = value.tolist() if hasattr(value, "tolist") else value
@@ -95,6 +101,9 @@ def _operand_of(one: Input, model: Model, target: str) -> Operand:
         if isinstance(call.target, Detector):  # C(x)
             return parts[0]
         name, kinds = call.function.removeprefix("np."), {part.kind for part in parts}
+        columns = (model.kinds[part.value] for part in parts if part.function == "column")
+        if name in {*_COMPARISONS, "isin"} and "float32" in columns:
+            parts = tuple(replace(part, value=_single(part.value)) for part in parts)
         numeric = kinds <= {"number", "boolean"}
         # Other engines floor a rounded quotient, so they differ from numpy on 1 // 0.1.
         whole = (
@@ -129,9 +138,18 @@ def _kind_of(value: Any) -> str | None:
     return "number" if isinstance(value, int | float) and math.isfinite(value) else None
 
 
-def column_kind(kind: str, levels: list[Any]) -> str:
-    """What a column holds, as a database would tell it apart."""
-    if kind != "category":
-        return kind
-    kinds = set(map(_kind_of, levels))
-    return (kinds.pop() if len(kinds) == 1 else None) or "other"
+def column_kind(column: Column) -> str:
+    """What a column holds, as far as another engine must know."""
+    if column.kind == "category":
+        kinds = set(map(_kind_of, observed(column).levels.tolist()))
+        return (kinds.pop() if len(kinds) == 1 else None) or "other"
+    if column.kind == "number" and column.dtype == np.float32:
+        return "float32"
+    return "instant" if column.zone else kind_of(column)
+
+
+def _single(value: Any) -> Any:
+    """A formula compares a float32 column with constants of the same precision."""
+    if isinstance(value, list):
+        return list(map(_single, value))
+    return float(np.float32(value)) if isinstance(value, float) else value

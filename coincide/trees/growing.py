@@ -29,6 +29,8 @@ class Grower:
         rows = table.order.shape[1]
         threaded = workers.count > 1 and table.order.size > _LEAST_THREADED_CELLS
         largest = rows // (4 * workers.count) if threaded else rows
+        # A criterion in plain Python takes a hundred times as long to answer Ctrl-C.
+        cells = CELLS_PER_CALL // (100 if self.criterion.slow_because else 1)
         idle: list[tuple[Judge, Search]] = []
 
         def grow_below(task: np.ndarray) -> tuple[Shape, np.ndarray]:
@@ -42,7 +44,7 @@ class Grower:
             while room.sizes[0]:
                 stop_if_cancelled()
                 shape = with_space(shape, room, len(search.level_ends))
-                budget = 1 if once else CELLS_PER_CALL
+                budget = 1 if once else cells
                 split_pending(table, judge, search, self.limits, shape, room, budget)
                 self.criterion.check(judge)
                 if once:

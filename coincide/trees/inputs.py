@@ -45,6 +45,7 @@ class Input:
         term: The name of the formula's term that it comes from.
         levels: Of a category: those seen in training. A level's code is its position.
         gaps: Whether it was ever missing in training.
+        zoned: Whether its dates had a time zone, and so are in UTC.
         element: Its position in a vector.
     """
 
@@ -55,6 +56,7 @@ class Input:
     gaps: bool = False
     levels: np.ndarray = field(default_factory=lambda: np.empty(0, object))
     ordered: bool = False
+    zoned: bool = False
     element: int | None = None
     key: Key | None = None
 
@@ -160,7 +162,7 @@ def _plain(template: Input, column: Column) -> list[tuple[Input, np.ndarray]]:
             for at, values in enumerate(column.values.T)
         ]
     if column.kind != "category":
-        return [(template, column.values)]
+        return [(replace(template, zoned=bool(column.zone)), column.values)]
     column = observed(column)
     codes = np.where(column.missing, np.nan, column.values)
     return [(replace(template, levels=column.levels, ordered=column.ordered), codes)]

@@ -79,11 +79,12 @@ class Model:
         split = self.shape.nodes[node]
         return self.shape.routes[split["first_route"] : split["end_route"]]
 
-    def locate(self, table: Table, rows: int, workers: Workers) -> np.ndarray:
+    def locate(self, table: Table, workers: Workers) -> np.ndarray:
         """The leaf that each row of a table reaches."""
-        columns = [one.read(table) for one in self.inputs]
-        if not columns or not rows:
+        rows = len(next(iter(table.values()), ()))
+        if not self.inputs or not rows:
             return np.zeros(rows, np.uint32)
+        columns = [one.read(table) for one in self.inputs]
 
         def descend(block: slice) -> np.ndarray:
             return leaves_of(self.shape, np.stack([values[block] for values in columns]))

@@ -127,13 +127,13 @@ def _bound(one: Input, threshold: float) -> str:
     if one.kind == "number":
         return repr(threshold + 0.0).removesuffix(".0")
     if one.kind == "date":
-        return date_text(time_after(threshold))
+        return date_text(time_after(threshold), " UTC" if one.zoned else "")
     return str(timedelta(microseconds=time_after(threshold))).removesuffix(", 0:00:00")
 
 
-def date_text(microseconds: int) -> str:
+def date_text(microseconds: int, zone: str) -> str:
     text = str(np.datetime64(microseconds, "us")).rstrip("0").rstrip(".")
-    return text.replace("T", " ").removesuffix(" 00:00:00")
+    return (text.replace("T", " ") + zone).removesuffix(" 00:00:00")
 
 
 def _levels(name: str, one: Input, allowed: Allowed) -> str | None:

@@ -16,7 +16,7 @@ from coincide.trees.model import Model
 from coincide.trees.nodes import NODE, Shape
 
 _KINDS = ("number", "date", "duration", "category")
-_COLUMN_KINDS = ("number", "boolean", "text", "date", "duration", "vector", "other")
+_COLUMN_KINDS = {*_KINDS[:3], "float32", "boolean", "text", "instant", "vector", "other"}
 _LATEST_TIME = 2.0**62
 
 
@@ -121,7 +121,9 @@ def _encode_input(one: Input) -> dict[str, Any]:
             "levels": _encode_values(one.levels),
             "ordered": one.ordered,
         }
-    return saved | {"gaps": one.gaps, "element": one.element}
+    return (
+        saved | {"gaps": one.gaps, "element": one.element} | ({"zoned": True} if one.zoned else {})
+    )
 
 
 def _expression(text: str, columns: list[str]) -> Expression:
@@ -142,7 +144,7 @@ def _decode_input(saved: Any, columns: list[str]) -> Input:
         return replace(one, levels=levels, ordered=entry(saved, "ordered", bool))
     element = entry(saved, "element", int, type(None))
     require(element is None or 0 <= element < 2**31, "a vector's position is out of range")
-    return replace(one, element=element)
+    return replace(one, element=element, zoned=saved.get("zoned") is True)
 
 
 def _encode_node(model: Model, at: int) -> dict[str, Any]:

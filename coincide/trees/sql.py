@@ -48,8 +48,8 @@ _FUNCTIONS = {
     "less_equal": "({0} <= {1})",
     "greater": "({0} > {1})",
     "greater_equal": "({0} >= {1})",
-    "logical_and": "(ABS({0}) * ABS({1}) <> 0)",
-    "logical_or": "(ABS({0}) + ABS({1}) <> 0)",
+    "logical_and": "({0} <> 0 AND {1} <> 0)",
+    "logical_or": "({0} <> 0 OR {1} <> 0)",
     "logical_not": "({0} = 0)",
     "isin": "({0} IN {1})",
     "isnan": "({0} IS NULL)",
@@ -95,7 +95,8 @@ def _test(test: Test) -> str:
         case "above":  # as a difference, because some databases rank NaN above every number
             return f"{_literal(bound)} - {operand} < 0"
         case "before" | "from":
-            return f"{operand} {'<' if test.relation == 'before' else '>='} '{date_text(bound)}'"
+            time = date_text(bound, "+00:00" if test.operand.kind == "instant" else "")
+            return f"{operand} {'<' if test.relation == 'before' else '>='} '{time}'"
         case "present":
             return f"{_part(test.operand)} IS NOT NULL"
     if not test.or_missing:

@@ -57,18 +57,10 @@ def sorted_table(
     pool = workers if values.shape[1] > 20_000 else Workers(1, False)
     facts = pool.map(sort, range(len(values)), "Sorting columns")
     distinct, spread, gaps = map(np.array, zip(*facts, strict=True))
+    labels = labels.astype(np.uint16)
     weighted = bool((weights != 1).any())
-    return Table(
-        values,
-        order,
-        unordered,
-        distinct,
-        spread,
-        gaps,
-        labels.astype(np.uint16),
-        weights,
-        weighted,
-    )
+    table = Table(values, order, unordered, distinct, spread, gaps, labels, weights, weighted)
+    return table if weights.all() else reweighted(table, weights)
 
 
 def _sort_column(values: np.ndarray, order: np.ndarray) -> tuple[int, float, bool]:

@@ -76,7 +76,7 @@ def test_on_odd_names_and_missing_values(tmp_path, splits, classes):
         *("np.minimum(x, n)", "np.maximum(x, 0)", "I(x ** 2)", "I(-x / 10)", "I(n / 2)"),
         *("standardize(x)", "C(n)", "C(x)", "near(x, 1)", "I(flag + n)", "I(x > limit)"),
         *("I(x > 0 and flag)", "I(n or not flag)", "I(n in [1, -2])", "I(text != 'NULL')"),
-        "I(text in ['', 'a,b'])",
+        *("I(text in ['', 'a,b'])", "I(single <= 0.1)"),
     ],
 )
 def test_on_computed_terms(tmp_path, term):
@@ -84,6 +84,7 @@ def test_on_computed_terms(tmp_path, term):
         odd_table(200, seed).rename({'a"b': "x", "*": "n", "select": "text"}) for seed in (0, 1)
     ]
     frames = [frame.filter(pl.col("x").is_infinite().not_().fill_null(True)) for frame in frames]
+    frames = [frame.with_columns(single=(pl.col("n") / 10.0).cast(pl.Float32)) for frame in frames]
     labels = np.random.default_rng(0).integers(0, 9, len(frames[0]))
     train = frames[0].with_columns(y=labels)
     tree = coincide.tree(f"y ~ {term}", train, prune=False, env={"limit": np.float64(0.25)})
@@ -120,3 +121,13 @@ def test_a_function_from_env_predicts_but_does_not_leave(tmp_path):
         with pytest.raises(CoincideError, match=r"cannot express the term odd\(x\)"):
             export()
     assert not list(tmp_path.iterdir())
+
+
+def test_times_with_a_zone_are_instants(tmp_path):
+    times = pl.Series([dt.datetime(2024, 1, 1, hour) for hour in range(24)])
+    frame = pl.DataFrame({"x": times.dt.replace_time_zone("UTC"), "y": np.arange(24) > 9})
+    tree = coincide.tree(
+        "y ~ x", frame.with_columns(pl.col("x").dt.convert_time_zone("Asia/Tokyo"))
+    )
+    assert tree.rules()[0].condition == "x < 2024-01-01 10:00:00 UTC"
+    assert_all_agree(tree, frame, tmp_path)

@@ -70,6 +70,17 @@ def test_looking_ahead_finds_columns_that_matter_only_together():
     assert coincide.tree("y ~ .", table, max_depth=2, selection="greedy").training_error > 0.2
 
 
+def test_of_two_perfect_cuts_the_wider_margin_wins():
+    label = np.arange(40) >= 20
+    table = {"narrow": np.arange(40.0), "wide": np.arange(40.0) + 30 * label, "y": label}
+    assert coincide.tree("y ~ .", table).importances["wide"] == 1
+
+
+def test_a_long_chain_of_real_splits_is_kept():
+    x = np.arange(2400)
+    assert coincide.tree("y ~ x", {"x": x, "y": x // 40 % 2}).n_leaves == 60
+
+
 def test_row_order_and_library_do_not_matter(as_frame):
     frame = noisy_table(300).round(1)
     shuffled = as_frame(frame.sample(frac=1, random_state=0).to_dict("list"))
@@ -79,7 +90,9 @@ def test_row_order_and_library_do_not_matter(as_frame):
 @pytest.mark.parametrize("options", [{}, {"prune": False, "splits": "multiway"}])
 def test_threads_do_not_matter(options):
     frame = noisy_table(40_000)
-    one, three = (coincide.tree("y ~ .", frame, threads=n, **options) for n in (1, 3))
+    one, three = (
+        coincide.tree("y ~ .", frame, criterion="gini", threads=n, **options) for n in (1, 3)
+    )
     np.testing.assert_array_equal(one.apply(frame), three.apply(frame))
     assert one.training_error == (0 if options else pytest.approx(0.1, abs=0.01))
 

@@ -3,6 +3,7 @@
 import datetime as dt
 import pickle
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -122,3 +123,15 @@ def test_a_large_tree_is_shown_in_part():
     axes = tree.plot(max_leaves=5)
     assert sum("% of" in text.get_text() for text in axes.texts) == 5
     pyplot.close(axes.figure)
+
+
+def test_files_and_dask_frames_are_predicted_in_order(tmp_path):
+    frame = pd.DataFrame({"x": np.arange(90), "z": list("abc") * 30}, np.arange(90) * 2)
+    frame["y"] = np.where((frame["x"] > 40) & (frame["z"] == "c"), "yes", "no")
+    tree = coincide.tree("y ~ .", frame)
+    frame.to_csv(tmp_path / "table.csv")
+    assert tree.predict(tmp_path / "table.csv").tolist() == frame["y"].tolist()
+    parts = dd.from_pandas(frame, npartitions=4)
+    assert tree.predict(parts).compute().to_dict() == frame["y"].to_dict()
+    shares = tree.predict_proba(parts[parts["x"] > 50]).compute()
+    assert shares["yes"].to_dict() == (frame["y"] == "yes")[frame["x"] > 50].to_dict()
