@@ -36,7 +36,7 @@ class Prepared:
     Attributes:
         notes: What happened to its rows on the way.
         table: Its loaded columns, before any row was dropped; see `sample.positions`.
-        origin: Where the rows of `table` stood in the input, if the verb needs every row.
+        members: The rows of this group of `by`, or None.
         extras: The verb's own per-row options, for the rows of the sample.
         large: The whole table, if `table` is only a sample of it.
     """
@@ -46,9 +46,14 @@ class Prepared:
     formula: Formula
     source: Source
     table: Table
-    origin: np.ndarray
+    members: np.ndarray | None
     extras: Table = field(default_factory=dict)
     large: Large | None = None
+
+    @property
+    def origin(self) -> np.ndarray:
+        """Where the rows of `table` stood in the input, if the verb needs every row."""
+        return np.arange(length(self.table)) if self.members is None else self.members
 
     def common(self, *notes: str) -> dict[str, Any]:
         """Return the fields that every result has, but for `estimator`."""
@@ -93,7 +98,7 @@ def analyse(
     stream = source.stream(names, options.workers, with_plugins) if source.stream else None
     needs = "every row" if arrays else needs
 
-    def run(table: Table, origin: np.ndarray, large: Large | None = None) -> R:
+    def run(table: Table, members: np.ndarray | None, large: Large | None = None) -> R:
         if large is not None and needs == "counts":
             sample, notes = large.exact_sample()
         else:
@@ -102,7 +107,7 @@ def analyse(
         notes += stream.notes if stream else ()
         notes += [note for name in names for note in lookalike_notes(table[name])]
         own = {o: table[per_row[o]].take(sample.positions) for o in extras or () if o in per_row}
-        return compute(Prepared(sample, tuple(notes), parsed, source, table, origin, own, large))
+        return compute(Prepared(sample, tuple(notes), parsed, source, table, members, own, large))
 
     def run_on(part: Table | Stream) -> Iterator[tuple[Any, R]]:
         if isinstance(part, Stream):
@@ -140,10 +145,10 @@ def _load(
 
 
 def _by_group(
-    table: Table, by: Sequence[str], run: Callable[[Table, np.ndarray], R]
+    table: Table, by: Sequence[str], run: Callable[[Table, np.ndarray | None], R]
 ) -> Iterator[tuple[Any, R]]:
     if not by:
-        yield None, run(table, np.arange(length(table)))
+        yield None, run(table, None)
         return
     keys = joint_category([table[name] for name in by])
     members = np.split(np.argsort(keys.values, kind="stable"), np.cumsum(np.bincount(keys.values)))

@@ -75,6 +75,9 @@ class Sampler:
             seed=self.options.seed,
             workers=self.options.workers,
         )
+        complete = not any(f.missing.any() for f in (*sample.left, *sample.features))
+        if complete and "weights" not in self.per_row:
+            return sample, Gaps()
         kept, gaps = self._kept(sample, table)
         return sample if kept.all() else sample.take(kept), gaps
 

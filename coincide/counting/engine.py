@@ -100,7 +100,8 @@ def _all_pairs(features: Sequence[Feature], rows: Rows, workers: Workers) -> np.
     shares = _divided(_sums, features, rows, workers)
     whole, fractions, soft = (sum(parts[1:], parts[0]) for parts in zip(*shares, strict=True))
     # Each pair was met twice, in either direction.
-    if soft or fractions.any():
+    halves = (whole.diagonal() % 2).any() or (whole % 2 != whole.T % 2).any()
+    if soft or halves or fractions.any():
         met = whole + fractions
         return (met + met.T) / (2 + 2 * np.eye(rows.classes))
     counts = whole // 2 + whole.T // 2 + whole % 2

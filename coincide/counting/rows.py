@@ -45,6 +45,8 @@ class Rows:
         return np.arange(len(self)) if self.positions is None else self.positions
 
     def class_sizes(self) -> np.ndarray:
+        if self.classes == 1:
+            return np.array([self.weights.sum()], np.float64)
         return sum_by(self.labels, self.weights, self.classes).astype(np.float64)
 
     def take(self, rows: np.ndarray) -> "Rows":

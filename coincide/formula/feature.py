@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -92,7 +93,7 @@ class Feature:
     @property
     def missing(self) -> np.ndarray:
         """A row is missing when any of the term's columns is."""
-        return np.logical_or.reduce([column.missing for column in self.columns])
+        return reduce(np.logical_or, (column.missing for column in self.columns))
 
     def take(self, rows: np.ndarray | slice) -> "Feature":
         return replace(self, columns=tuple(column.take(rows) for column in self.columns))

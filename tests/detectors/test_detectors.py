@@ -77,6 +77,11 @@ def test_a_compiled_test_sees_a_changed_variable_and_takes_durations():
         assert result.counts == limit - 1
 
 
+def test_half_degrees_are_not_rounded():
+    env = {"half": coincide.detector(lambda a, b: 0.5, name="half")}
+    assert coincide.coincidences("~ half(x)", {"x": ["a", "b"]}, env=env).counts == 0.5
+
+
 def test_an_exception_in_a_compiled_test_reaches_the_user():
     coincide.register(coincide.detector(lambda a, b: a / (a - b) > 0, name="ratio"))
     with pytest.raises(coincide.CoincideError, match="'ratio' failed: ZeroDivisionError"):
