@@ -6,14 +6,13 @@ import numpy as np
 
 from coincide.counting import sweep
 from coincide.counting.boxes import LEAF, sort_into_boxes
-from coincide.counting.pair_tests import strip_test
-from coincide.counting.plan import BOX, Axes, Block, Plan, block_rows
+from coincide.counting.pair_tests import check_symmetry, strip_tests
+from coincide.counting.plan import Axes, Block, Plan, axes_of, block_rows
 from coincide.counting.rows import Rows
-from coincide.registry import CompiledTest
+from coincide.registry import Comparison
 from coincide.runtime.workers import Workers, spans, stop_if_cancelled
 
-# Pairs of leaves in one call, which bounds both memory and the wait after Ctrl-C.
-_FUSED_CHUNK, _COMPILED_CHUNK, _PYTHON_CHUNK = 4096, 64, 8
+_CHUNK = 4096  # pairs of leaves in one call, which bounds the wait after Ctrl-C
 _FEWEST_TASKS = 16
 
 
@@ -24,32 +23,28 @@ def blocks_by_boxes(plan: Plan, rows: Rows, half: bool, workers: Workers) -> Ite
     labels = boxes.spread(rows.labels, np.int32)
     weights = boxes.spread(rows.weights, np.float64, filler=0)
     before = sweep.weights_before(labels, weights, rows.classes)
-    tests = [strip_test(feature, comparison, boxes) for feature, comparison in plan.tests]
-    if not tests:
-        chunk = max(1, _FUSED_CHUNK * 4 // max(len(points), 4))
-    elif all(isinstance(comparison.test, CompiledTest) for _, comparison in plan.tests):
-        chunk = _COMPILED_CHUNK
-    else:
-        chunk = _PYTHON_CHUNK
+    check_symmetry(plan, boxes.rows.reshape(-1), np.r_[np.arange(leaves) * LEAF, len(rows)])
+    mode, settle = strip_tests(plan.tests, boxes, labels)
+    chunk = max(1, _CHUNK * 4 // max(len(points), 4))
 
     def count(span: slice) -> Block:
-        tally = sweep.new_tally(span, rows.classes, axes, half, chunk * LEAF if tests else 0)
-        found, start = np.empty((leaves + 4 * _FUSED_CHUNK, 2), np.int32), span.start
+        tally = sweep.new_tally(span, rows.classes, axes, half, mode)
+        found, start = np.empty((leaves + 4 * _CHUNK, 2), np.int32), span.start
         while start < span.stop:
             start, pairs = sweep.reachable(boxes, axes, before, tally, start, found)
-            for some in spans(pairs, chunk):
+            left = found[:pairs]
+            while len(left):
                 stop_if_cancelled()
-                made = sweep.compare(boxes, axes, labels, weights, tally, found[some])
-                for test in tests:
-                    test(tally.strips[:made], tally.sources[:made])
-                if tests:
-                    sweep.deposit(tally, labels, made)
+                done, strips = sweep.compare(boxes, axes, labels, weights, tally, left[:chunk])
+                left = left[done:]
+                if strips:
+                    settle(tally, strips)
         real = min(span.stop * LEAF, len(rows)) - span.start * LEAF
         counts = tally.table.transpose(1, 0, 2).reshape(rows.classes, -1)
         return boxes.rows[span].reshape(-1)[:real], counts.T[:real]
 
     size = max(1, min(block_rows(rows.classes) // LEAF, max(8, leaves // _FEWEST_TASKS)))
-    return workers.map(count, spans(leaves, size))
+    return workers.blocks(count, spans(leaves, size))
 
 
 def _with_cells(plan: Plan) -> tuple[list[np.ndarray], Axes]:
@@ -57,6 +52,6 @@ def _with_cells(plan: Plan) -> tuple[list[np.ndarray], Axes]:
     cells, size = plan.cells
     if size == 1:
         return plan.points, plan.axes
-    shape, width, reach, limit, cutoff = plan.axes
-    axes = Axes(np.r_[BOX, shape], np.r_[0.0, width], np.r_[0.0, reach], np.r_[-1.0, limit], cutoff)
-    return [cells, *plan.points], axes
+    window = axes_of([Comparison(coordinates=cells)])
+    joined = [np.r_[first, rest] for first, rest in zip(window[:-1], plan.axes[:-1], strict=True)]
+    return [cells, *plan.points], Axes._make([*joined, plan.axes.cutoff])

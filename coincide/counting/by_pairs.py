@@ -1,117 +1,156 @@
 """The route for detectors that propose their own pairs, by candidate keys or by matrix blocks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import nullcontext
+from typing import NamedTuple
 
 import numpy as np
 
-from coincide.counting.pair_tests import degrees_by
-from coincide.counting.plan import BALL, BELL, BOX, DOME, Block, Plan, block_rows, factorize_key
+from coincide.counting.pair_tests import check_symmetry, degrees_by
+from coincide.counting.plan import Block, Plan, axis_degrees, block_rows, factorize_key
 from coincide.counting.rows import Rows
 from coincide.data.codes import joint_codes
-from coincide.formula.feature import Feature
-from coincide.registry import Comparison
+from coincide.runtime.blas import one_blas_thread
 from coincide.runtime.jit import kernel
 from coincide.runtime.workers import Workers, spans, stop_if_cancelled
 
 Pairs = tuple[np.ndarray, np.ndarray, np.ndarray]  # places among the queries, rows, degrees
-Proposer = Callable[[np.ndarray], Iterator[Pairs]]
 
 _PAIRS_AT_ONCE = 1 << 15
-_QUERIES, _MATRIX_COLUMNS = 512, 4096
+_QUERIES, _MATRIX_COLUMNS = 512, 2048
+_CELLS_PER_PAIR = 30  # about this many cells of a matrix cost as much as one listed pair
+_PROBES = 4096
+
+
+class _Keys(NamedTuple):
+    """Each row's keys and each key's rows, as lists that lie end to end."""
+
+    key_starts: np.ndarray
+    keys: np.ndarray
+    row_starts: np.ndarray
+    rows: np.ndarray
+
+    def pairs(self) -> float:
+        return float(np.square(np.diff(self.row_starts), dtype=float).sum())
 
 
 def proposes_pairs(plan: Plan) -> bool:
-    return any(c.candidates is not None or c.matrix is not None for _, c in plan.tests)
+    """Whether a detector offers its pairs, and other terms' windows would not find them sooner."""
+    if any(c.candidates is not None for _, c in plan.tests):
+        return True
+    if all(c.matrix is None for _, c in plan.tests):
+        return False
+    first, second = np.random.default_rng(0).integers(len(plan.cells[0]), size=(2, _PROBES))
+    return int(np.count_nonzero(axis_degrees(plan, first, second))) * _CELLS_PER_PAIR > _PROBES
 
 
 def blocks_by_pairs(plan: Plan, rows: Rows, half: bool, workers: Workers) -> Iterator[Block]:
-    order = np.argsort(plan.cells[0], kind="stable")
-    tests = plan.tests
-    if keyed := [c.candidates for _, c in tests if c.candidates is not None]:
-        propose = _sharing_keys(plan, *keyed[0], half)
-    else:
-        feature, chosen = next(test for test in tests if test[1].matrix is not None)
-        propose = _from_matrix(plan, feature, chosen, order, half)
-        tests = [test for test in tests if test[1] is not chosen]
-
-    def count(span: slice) -> Block:
-        queries = order[span]
-        table = np.zeros(len(queries) * rows.classes)
-        for places, second, degrees in propose(queries):
-            stop_if_cancelled()
-            first = queries[places]
-            own = first == second
-            degrees = degrees * np.maximum(rows.weights[second] - own, 0)
-            degrees = degrees * np.where(own | (not half), 1.0, 2.0)
-            degrees *= _axis_degrees(plan, first, second)
-            for feature, comparison in tests:
-                if len(live := np.flatnonzero(degrees)):
-                    degrees[live] *= degrees_by(feature, comparison.test, first[live], second[live])
-            table += np.bincount(places * rows.classes + rows.labels[second], degrees, len(table))
-        return queries, table.reshape(len(queries), -1)
-
-    size = min(block_rows(rows.classes), max(_QUERIES, len(rows) // 256 if keyed else 0))
-    return workers.map(count, spans(len(rows), size))
-
-
-def _axis_degrees(plan: Plan, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    degrees, squares = np.ones(len(first)), np.zeros(len(first))
-    for values, shape, width, _, limit in zip(plan.points, *plan.axes[:4], strict=True):
-        distance = np.abs(values[first] - values[second])
-        if shape == BALL:
-            squares += distance**2
-            if limit >= 0:
-                degrees *= squares <= limit
-                squares[:] = 0
-        elif shape == BOX:
-            degrees *= distance <= width
-        elif shape == DOME:
-            degrees *= np.maximum(0, 1 - (distance / width) ** 2)
-        else:
-            degrees *= np.exp(
-                -0.5 * (distance / width) ** 2 if shape == BELL else -distance / width
-            )
-    return degrees
-
-
-def _from_matrix(
-    plan: Plan, feature: Feature, comparison: Comparison, order: np.ndarray, half: bool
-) -> Proposer:
     cells = plan.cells[0]
-    sorted_cells, rank = cells[order], np.argsort(order)
+    order = np.argsort(cells, kind="stable")
+    offered = (_shared_keys(plan, *c.candidates) for _, c in plan.tests if c.candidates is not None)
+    keys = min(offered, key=_Keys.pairs, default=None)
+    matrix = next((test for test in plan.tests if test[1].matrix is not None), None)
+    every_pair = np.square(np.bincount(cells), dtype=float).sum()
+    if keys and matrix and keys.pairs() * _CELLS_PER_PAIR > every_pair:
+        keys = None
+    tests = [test for test in plan.tests if keys or test is not matrix]
+    sorted_cells = cells[order]
+    if keys:
+        check_symmetry(plan, keys.rows, keys.row_starts)
+    else:
+        check_symmetry(plan, order, np.r_[0, np.bincount(cells).cumsum()])
 
-    def propose(queries: np.ndarray) -> Iterator[Pairs]:
-        start = np.searchsorted(sorted_cells, cells[queries[0]])
-        stop = np.searchsorted(sorted_cells, cells[queries[-1]], side="right")
-        others = order[start : rank[queries[-1]] + 1 if half else stop]
-        for span in spans(len(others), _MATRIX_COLUMNS):
-            matrix = degrees_by(feature, comparison.matrix, queries, others[span])
-            places, at = np.divmod(np.flatnonzero(matrix), len(others[span]))
-            first, second = queries[places], others[span][at]
-            kept = (cells[first] == cells[second]) & ((rank[second] <= rank[first]) | (not half))
-            yield places[kept], second[kept], matrix[places, at][kept]
+    def weigh(queries: np.ndarray, pairs: Pairs, table: np.ndarray) -> None:
+        places, second, degrees = pairs
+        first = queries[places]
+        own = first == second
+        degrees = degrees * np.maximum(rows.weights[second] - own, 0)
+        degrees = degrees * np.where(own | (not half), 1.0, 2.0)
+        degrees *= axis_degrees(plan, first, second)
+        for feature, comparison in tests:
+            if len(live := np.flatnonzero(degrees)):
+                degrees[live] *= degrees_by(feature, comparison.test, first[live], second[live])
+        slots = places * rows.classes + rows.labels[second]
+        table += np.bincount(slots, degrees, table.size).reshape(table.shape)
 
-    return propose
+    def by_keys(span: slice) -> Block:
+        assert keys is not None
+        queries = order[span]
+        table = np.zeros((len(queries), rows.classes))
+        for pairs in _sharing_keys(keys, queries, len(rows), half):
+            stop_if_cancelled()
+            weigh(queries, pairs, table)
+        return queries, table
+
+    def by_matrix(span: slice) -> Block:
+        assert matrix is not None
+        queries = order[span]
+        table = np.zeros((len(queries), rows.classes))
+        start = int(np.searchsorted(sorted_cells, cells[queries[0]]))
+        stop = span.stop if half else np.searchsorted(sorted_cells, cells[queries[-1]], "right")
+        for part in spans(int(stop) - start, _MATRIX_COLUMNS):
+            stop_if_cancelled()
+            ranks = np.arange(start + part.start, start + part.stop)
+            others = order[ranks]
+            block = degrees_by(matrix[0], matrix[1].matrix, queries, others, matrix=True)
+            if tests or plan.points or np.count_nonzero(block) * _CELLS_PER_PAIR < block.size:
+                places, at = np.divmod(np.flatnonzero(block), len(others))
+                kept = cells[queries[places]] == cells[others[at]]
+                kept &= (ranks[at] <= span.start + places) | (not half)
+                weigh(queries, (places[kept], others[at[kept]], block[places, at][kept]), table)
+            else:
+                whole = np.ascontiguousarray(block, None if block.dtype == bool else np.float64)
+                own, other = (sorted_cells[at].astype(np.int64) for at in (span, ranks))
+                labels, weights = rows.labels[others].astype(np.int64), rows.weights[others] * 1.0
+                _add_matrix(whole, own, other, labels, weights, span.start - ranks[0], half, table)
+        return queries, table
+
+    size = min(block_rows(rows.classes), max(_QUERIES, len(rows) // 64 if keys else 0))
+    # Our own threads share the work, so a matrix product must not start more of them.
+    with nullcontext() if keys else one_blas_thread():
+        yield from workers.blocks(by_keys if keys else by_matrix, spans(len(rows), size))
 
 
-def _sharing_keys(plan: Plan, owners: np.ndarray, keys: np.ndarray, half: bool) -> Proposer:
+@kernel
+def _add_matrix(
+    degrees: np.ndarray,
+    query_cells: np.ndarray,
+    cells: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    offset: int,
+    half: bool,
+    table: np.ndarray,
+) -> None:
+    """Add a matrix in which many pairs coincide. Query 0 is its own column `offset`."""
+    for place in range(len(degrees)):
+        own = place + offset
+        for at in range(min(len(cells), own + 1) if half else len(cells)):
+            weight = max(weights[at] - 1, 0.0) if at == own else weights[at] * (1 + half)
+            same = cells[at] == query_cells[place]
+            table[place, labels[at]] += degrees[place, at] * same * weight
+
+
+def _shared_keys(plan: Plan, owners: np.ndarray, keys: np.ndarray) -> _Keys:
+    """Index the candidate keys that several rows of one cell have."""
     cells, size = plan.cells
     owners = np.asarray(owners, np.int64)
-    found = factorize_key(keys) if len(owners) else (owners, 1)
-    codes, bound = joint_codes([found, (cells[owners], size)], len(owners))
-    keys_of = _lists(owners, codes.astype(np.int64), len(cells))
-    rows_of = _lists(codes.astype(np.int64), owners, bound)
+    codes, bound = factorize_key(keys) if len(owners) else (owners, 1)
+    if size > 1:
+        codes, bound = joint_codes([(codes, bound), (cells[owners], size)], len(owners))
+    shared = np.flatnonzero((np.bincount(codes, minlength=bound) > 1)[codes])
+    owners, codes = owners[shared], codes[shared].astype(np.int64)
+    return _Keys(*_lists(owners, codes, len(cells)), *_lists(codes, owners, bound))
 
-    def propose(queries: np.ndarray) -> Iterator[Pairs]:
-        seen_by = np.zeros(len(cells), np.int32)
-        pairs = np.empty((2, _PAIRS_AT_ONCE + len(cells)), np.int64)
-        start = 0
-        while start < len(queries):
-            start, count = _share(queries, start, *keys_of, *rows_of, half, seen_by, pairs)
-            for span in spans(count, _PAIRS_AT_ONCE):
-                yield pairs[0, span], pairs[1, span], np.ones(span.stop - span.start)
 
-    return propose
+def _sharing_keys(keys: _Keys, queries: np.ndarray, rows: int, half: bool) -> Iterator[Pairs]:
+    seen_by = np.zeros(rows, np.int32)
+    pairs = np.empty((2, _PAIRS_AT_ONCE + rows), np.int64)
+    start = 0
+    while start < len(queries):
+        start, count = _share(queries, start, *keys, half, seen_by, pairs)
+        for span in spans(count, _PAIRS_AT_ONCE):
+            yield pairs[0, span], pairs[1, span], np.ones(span.stop - span.start)
 
 
 @kernel
@@ -147,6 +186,8 @@ def _share(
         if count >= _PAIRS_AT_ONCE:
             return place, count
         query = queries[place]
+        pairs[0, count], pairs[1, count], seen_by[query] = place, query, place + 1
+        count += 1  # a row stands for its copies too, whatever its keys
         for key in keys[key_starts[query] : key_starts[query + 1]]:
             for at in range(row_starts[key], row_starts[key + 1]):
                 row = rows[at]

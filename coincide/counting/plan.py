@@ -10,7 +10,7 @@ import numpy as np
 from coincide.data.codes import Codes, factorize, joint_codes
 from coincide.detectors.equality import EQUAL
 from coincide.formula.feature import Feature
-from coincide.registry import Comparison
+from coincide.registry import Comparison, CompiledTest
 from coincide.registry.detector import Shape
 
 Block = tuple[np.ndarray, np.ndarray]  # some rows, and their table of row × class
@@ -27,6 +27,8 @@ class Axes(NamedTuple):
     width: np.ndarray
     reach: np.ndarray
     limit: np.ndarray  # a ball's largest squared distance, and -1 on other axes
+    sure: np.ndarray  # as `limit`, or less where a test decides the pairs in between
+    tested: np.ndarray  # True where the axis is a compiled test's own value, and its reach
     cutoff: float  # the exponent of bells and peaks past which a degree is 0
 
 
@@ -104,6 +106,8 @@ def _check(feature: Feature, comparison: Comparison, rows: int) -> None:
         fault = "a key that is not one value per row"
     elif c.test is None and (c.candidates is not None or c.matrix is not None):
         fault = "candidates or a matrix without a test"
+    elif c.sure is not None and c.coordinates is None:
+        fault = "a sure radius without coordinates"
     elif len(getattr(c.test, "values", range(rows))) != rows:
         fault = "a compiled test without one value per row"
     elif c.candidates is not None and not (
@@ -118,6 +122,8 @@ def _check(feature: Feature, comparison: Comparison, rows: int) -> None:
             fault = f"the unknown shape {c.shape!r}"
         elif width.size not in ((1,) if c.shape == "ball" else (1, size)):
             fault = "a width that does not fit its coordinates"
+        elif c.sure is not None and not (c.shape == "ball" and c.test and 0 <= c.sure <= width):
+            fault = "a sure radius that is not inside a ball around a test"
         elif not (width >= 0 if c.shape in ("box", "ball") else width > 0).all():
             fault = f"the width {c.width}"
     if fault:
@@ -128,7 +134,7 @@ def _check(feature: Feature, comparison: Comparison, rows: int) -> None:
 def axes_of(comparisons: Sequence[Comparison]) -> Axes:
     tolerance = min((c.tolerance for c in comparisons if c.shape in ("bell", "peak")), default=0)
     cutoff = min(-math.log(tolerance), _UNDERFLOW) if tolerance else _UNDERFLOW
-    shapes, widths, limits = [], [], []
+    shapes, widths, limits, sure, tested = [], [], [], [], []
     for comparison in comparisons:
         assert comparison.coordinates is not None
         size = np.size(comparison.coordinates) // len(comparison.coordinates)
@@ -137,9 +143,45 @@ def axes_of(comparisons: Sequence[Comparison]) -> Axes:
         shapes += [shape] * size
         widths += list(np.broadcast_to(np.ravel(comparison.width) * margin, size))
         limits += [-1.0] * (size - 1) + [_squared(widths[-1]) if shape == BALL else -1.0]
+        sure += limits[-size:-1]
+        sure += [limits[-1] if comparison.sure is None else _squared(comparison.sure)]
+        tested += [own_reach(comparison) is not None] * size
     codes, width = np.array(shapes, np.int64), np.array(widths, np.float64)
     stretch = np.array([1.0, 1.0, math.sqrt(2 * cutoff), cutoff, 1.0])
-    return Axes(codes, width, width * stretch[codes], np.array(limits, np.float64), cutoff)
+    squares = np.array(limits, np.float64), np.array(sure, np.float64)
+    return Axes(codes, width, width * stretch[codes], *squares, np.array(tested, bool), cutoff)
+
+
+def axis_degrees(plan: Plan, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return the degrees of some pairs of rows under the axes alone."""
+    degrees, squares = np.ones(len(first)), np.zeros(len(first))
+    for values, shape, width, _, limit in zip(plan.points, *plan.axes[:4], strict=True):
+        distance = np.abs(values[first] - values[second])
+        if shape == BALL:
+            squares += distance**2
+            if limit >= 0:
+                degrees *= squares <= limit
+                squares[:] = 0
+        elif shape == BOX:
+            degrees *= distance <= width
+        elif shape == DOME:
+            degrees *= np.maximum(0, 1 - (distance / width) ** 2)
+        else:
+            degrees *= np.exp(
+                -0.5 * (distance / width) ** 2 if shape == BELL else -distance / width
+            )
+    return degrees
+
+
+def own_reach(comparison: Comparison) -> float | None:
+    """Return the reach of a compiled test of one number, which its loop can check in passing."""
+    test = comparison.test
+    if not (isinstance(test, CompiledTest) and test.values.ndim == 1 and comparison.shape == "box"):
+        return None
+    if comparison.coordinates is None or test.values.dtype.kind not in "if":
+        return None
+    same = np.array_equal(test.values, np.ravel(comparison.coordinates))
+    return float(np.ravel(comparison.width)[0]) * _REACH_MARGIN if same else None
 
 
 def _squared(radius: float) -> float:

@@ -16,6 +16,10 @@ Index = np.uint64  # unsigned, so that numba adds no check for negative position
 
 _NONE, _SOME, _ALL = range(3)
 
+# Which strips go to pair tests: none; those with a pair in doubt; all; or all, to compiled tests.
+UNTESTED, DOUBTFUL, TESTED, COMPILED = range(4)
+_MOST_FILLED, _MOST_STRIPS = 1024, 1 << 15
+
 
 class Tally(NamedTuple):
     """The counts of one block of query leaves, and the room that its loops work in."""
@@ -23,8 +27,10 @@ class Tally(NamedTuple):
     table: np.ndarray  # leaf × class × slot
     first: int  # the leaf with which the table starts
     half: bool  # a leaf meets earlier leaves only, at double weight
-    strips: np.ndarray  # empty, unless pair tests must multiply the strips before they are added
-    sources: np.ndarray  # each strip's query leaf, and the place of its row
+    mode: int
+    strips: np.ndarray  # degrees that pair tests must multiply before they are added
+    sources: np.ndarray  # each strip's query leaf, its row's place, and its line in `strips`
+    uniform: np.ndarray  # the one degree of a strip whose line is -1, which COMPILED allows
     stack: np.ndarray
     undecided: np.ndarray
     alive: np.ndarray
@@ -33,13 +39,15 @@ class Tally(NamedTuple):
     exponent: np.ndarray
 
 
-def new_tally(leaves: slice, classes: int, axes: Axes, half: bool, strips: int) -> Tally:
+def new_tally(leaves: slice, classes: int, axes: Axes, half: bool, mode: int) -> Tally:
     return Tally(
         np.empty((leaves.stop - leaves.start, classes, LEAF)),
         leaves.start,
         half,
-        np.empty((strips, LEAF)),
-        np.empty((strips, 2), np.int64),
+        mode,
+        np.empty((_MOST_FILLED, LEAF)),
+        np.empty((_MOST_STRIPS, 3), np.int64),
+        np.empty(_MOST_STRIPS),
         np.empty((DEPTH, 3), np.int64),
         np.empty(len(axes.shape), np.int64),
         np.empty(LEAF + 1, np.int64),
@@ -62,7 +70,7 @@ def _relation(low: np.ndarray, high: np.ndarray, axes: Axes, one: int, other: in
             if axes.limit[axis] >= 0:
                 if nearest > axes.limit[axis]:
                     return _NONE
-                outcome = _SOME if farthest > axes.limit[axis] else outcome
+                outcome = _SOME if farthest > axes.sure[axis] else outcome
                 nearest, farthest = 0.0, 0.0
         elif shape != BOX or span > width:
             outcome = _SOME
@@ -100,7 +108,7 @@ def reachable(
                 relation = _relation(boxes.low, boxes.high, axes, boxes.node[leaf], node)
             if relation == _NONE:
                 continue
-            if relation == _ALL and len(block.strips) == 0:
+            if relation == _ALL and block.mode <= DOUBTFUL:
                 for label in range(table.shape[1]):
                     table[leaf - first, label, 0] += before[b, label] - before[a, label]
             elif b - a == 1:
@@ -126,14 +134,16 @@ def compare(
     weights: np.ndarray,
     block: Tally,
     pairs: np.ndarray,
-) -> int:
+) -> tuple[int, int]:
     """Add the weighted degrees between these pairs of leaves to the table, or to the strips.
 
-    Returns the number of strips.
+    Stops when the strips might overflow, and returns the number of pairs done and of strips.
     """
     points, table, degree, strips = boxes.points, block.table, block.degree, block.strips
-    count = 0
+    count = filled = 0
     for pair in range(len(pairs)):
+        if filled + LEAF > len(strips) or count + LEAF > len(block.sources):
+            return pair, count
         leaf, other = np.uint64(pairs[pair, 0]), np.uint64(pairs[pair, 1])
         place = leaf - np.uint64(block.first)
         active, living, only_windows = _screen(boxes, axes, weights, block, leaf, other)
@@ -141,26 +151,31 @@ def compare(
         for at in range(living):
             row = np.uint64(block.alive[at])
             weight, label = weights[other, row] * times, np.uint64(labels[other, row])
-            if only_windows and len(strips) == 0:
+            if only_windows and block.mode <= DOUBTFUL:
                 _add_windows(points, axes, block, active, leaf, other, row, weight, label)
                 if leaf == other:
                     table[place, label, row] -= 1.0
+                continue
+            block.sources[count, 0] = leaf
+            block.sources[count, 1] = other * np.uint64(LEAF) + row
+            if block.mode == COMPILED and active == 0 and leaf != other:
+                block.sources[count, 2], block.uniform[count] = -1, weight
+                count += 1
                 continue
             for slot in range(LEAF):
                 degree[slot] = weight
             if leaf == other:
                 degree[row] = weight - 1.0
-            _weigh(points, axes, block, active, leaf, other, row)
-            if len(strips):
+            doubtful = _weigh(points, axes, block, active, leaf, other, row)
+            if doubtful or block.mode > DOUBTFUL:
                 for slot in range(LEAF):
-                    strips[count, slot] = degree[slot]
-                block.sources[count, 0] = leaf
-                block.sources[count, 1] = other * np.uint64(LEAF) + row
-                count += 1
+                    strips[filled, slot] = degree[slot]
+                block.sources[count, 2] = filled
+                count, filled = count + 1, filled + 1
             else:
                 for slot in range(LEAF):
                     table[place, label, slot] += degree[slot]
-    return count
+    return len(pairs), count
 
 
 @kernel(inline="always")
@@ -180,7 +195,8 @@ def _screen(
         span = max(most - boxes.low[other_node, axis], boxes.high[other_node, axis] - least)
         if axes.shape[axis] == BOX and span <= reach:
             continue
-        block.undecided[active], active = axis, active + 1
+        block.undecided[active] = axis
+        active += not (block.mode == COMPILED and axes.tested[axis])
         only_windows &= axes.shape[axis] == BOX
         for slot in range(LEAF):
             value = boxes.points[other, axis, slot]
@@ -236,10 +252,10 @@ def _add_windows(
 @kernel(inline="always")
 def _weigh(
     points: np.ndarray, axes: Axes, block: Tally, active: int, leaf: Index, other: Index, row: Index
-) -> None:
-    """Multiply a strip by every undecided axis."""
+) -> bool:
+    """Multiply a strip by every undecided axis, and say whether a test must settle some pair."""
     degree, squares, exponent = block.degree, block.squares, block.exponent
-    in_ball, decays = False, False
+    in_ball, decays, doubtful = False, False, False
     for at in range(active):
         axis = np.uint64(block.undecided[at])
         x, width, shape = points[other, axis, row], axes.width[axis], axes.shape[axis]
@@ -247,7 +263,7 @@ def _weigh(
             for slot in range(LEAF):
                 degree[slot] *= 1.0 if abs(points[leaf, axis, slot] - x) <= width else 0.0
         elif shape == BALL:
-            limit = axes.limit[axis]
+            limit, sure = axes.limit[axis], axes.sure[axis]
             if not in_ball:
                 for slot in range(LEAF):
                     squares[slot] = 0.0
@@ -259,6 +275,12 @@ def _weigh(
                 for slot in range(LEAF):
                     square = squares[slot] + (points[leaf, axis, slot] - x) ** 2
                     degree[slot] *= 1.0 if square <= limit else 0.0
+                if sure < limit:
+                    doubts = 0
+                    for slot in range(LEAF):
+                        square = squares[slot] + (points[leaf, axis, slot] - x) ** 2
+                        doubts += 1 if (square > sure) & (square <= limit) else 0
+                    doubtful |= doubts > 0
         elif shape == DOME:
             for slot in range(LEAF):
                 u = (points[leaf, axis, slot] - x) / width
@@ -280,6 +302,7 @@ def _weigh(
         cutoff = axes.cutoff
         for slot in range(LEAF):
             degree[slot] *= _exp_of_minus(exponent[slot], cutoff)
+    return doubtful
 
 
 @kernel(fastmath={"contract"}, forceinline=True)

@@ -1,9 +1,8 @@
 """`coincide.detector`: a formula function made from a user's test of two values."""
 
 import inspect
-import types
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, overload
 
 import numpy as np
@@ -11,8 +10,9 @@ import numpy as np
 from coincide.data.codes import factorize
 from coincide.data.column import Column, objects
 from coincide.data.units import coordinates, duration
+from coincide.detectors.compiling import compiled_test
 from coincide.errors import CoincideError
-from coincide.registry import Comparison, CompiledTest, Detector
+from coincide.registry import Comparison, Detector
 from coincide.registry.detector import IndexTest
 
 Function = Callable[..., Any]
@@ -74,7 +74,7 @@ def detector(
         hinted = _key_hint(key, columns, parameters) if key else {}
         if reach is not None:
             hinted |= {"coordinates": coordinates(*columns), "width": _ask(reach, parameters)}
-        compiled = _compiled_test(function, columns, parameters)
+        compiled = compiled_test(function, columns, parameters)
         return Comparison(test=compiled or _python_test(function, columns, parameters), **hinted)
 
     def measure(*columns: Column, **given: Any) -> float:
@@ -138,39 +138,3 @@ def _python_test(
 ) -> IndexTest:
     values, test = _row_values(columns), partial(function, **parameters)
     return lambda i, j: np.fromiter(map(test, values[i], values[j]), np.float64, len(i))
-
-
-def _compiled_test(
-    function: Function, columns: tuple[Column, ...], parameters: dict[str, Any]
-) -> CompiledTest | None:
-    """Return the test compiled, or None if its values or its code are not for numba."""
-    unfit = any(c.kind == "category" or c.exact is not None for c in columns)
-    if unfit or not isinstance(function, types.FunctionType):
-        return None
-    import numba
-
-    values = np.column_stack([column.values for column in columns])
-    scalar = len(columns) == 1 and columns[0].kind != "vector"
-    whole = all(column.is_integer for column in columns)
-    values = np.ascontiguousarray(values[:, 0] if scalar else values, np.int64 if whole else None)
-    # numba freezes globals, so a notebook that changes one needs the test compiled again.
-    outside = inspect.getclosurevars(function)
-    compiled = _jit(function, repr((outside.nonlocals, outside.globals)))
-    settings = tuple(parameters.values())
-    try:
-        row = numba.typeof(values[0])
-        compiled.compile((row, row, *map(numba.typeof, settings)))
-    except (numba.core.errors.NumbaError, numba.core.errors.UnsupportedBytecodeError, ValueError):
-        return None
-    return CompiledTest(compiled, values, settings)
-
-
-@lru_cache(maxsize=64)
-def _jit(function: types.FunctionType, outside: str) -> Any:
-    """Compile a copy of the function in which every parameter is positional."""
-    import numba
-
-    code = function.__code__
-    flat = code.replace(co_argcount=code.co_argcount + code.co_kwonlyargcount, co_kwonlyargcount=0)
-    copy = types.FunctionType(flat, function.__globals__, closure=function.__closure__)
-    return numba.njit(copy, nogil=True, boundscheck=True)

@@ -49,7 +49,7 @@ def _ring(column):
 
 
 def _ring_degree(a, b):
-    return np.where(abs(a - b) <= 0.95, 1.0, 0.5 * (abs(a - b) <= 0.99))
+    return np.where(abs(a - b) <= 0.95, 1.0, (abs(a - b) <= 0.99) / np.pi)
 
 
 @coincide.detector(reach=1)

@@ -1,0 +1,51 @@
+"""Mistakes in a user's own test are refused by name, on every route."""
+
+import numpy as np
+import pytest
+
+import coincide
+
+X = np.random.default_rng(0).normal(size=500)
+WORDS = [f"{n:b}" for n in range(300)]
+
+
+def count(values, *tests, **hints):
+    env = {f"t{at}": coincide.detector(t, name=f"t{at}", **hints) for at, t in enumerate(tests)}
+    formula = "~ " + " + ".join(f"{name}(x)" for name in env)
+    return coincide.coincidences(formula, {"x": values}, env=env).counts.item()
+
+
+@pytest.mark.parametrize(
+    ("values", "test", "hints"),
+    [
+        (X, lambda a, b: a - b <= 1, {}),
+        (X, lambda a, b: a <= b, {"reach": 0.1}),
+        (WORDS, lambda a, b: a.startswith(b), {}),
+        (WORDS, lambda a, b: a <= b, {"key": lambda word: [len(word)]}),
+    ],
+)
+def test_an_asymmetric_test_is_refused(values, test, hints):
+    with pytest.raises(coincide.CoincideError, match="'t0' is not symmetric"):
+        count(values, test, **hints)
+
+
+@pytest.mark.parametrize("test", [lambda a, b: None, lambda a, b: True if a == b else None])
+def test_a_forgotten_return_is_explained(test):
+    with pytest.raises(coincide.CoincideError, match="must return True, False"):
+        count(X, test)
+
+
+def test_of_two_compiled_tests_the_faulty_one_is_named():
+    values = np.r_[X, 99.0, 99.5]
+    with pytest.raises(coincide.CoincideError, match="'t1' gave a degree"):
+        count(values, lambda a, b: True, lambda a, b: 2.0 if a + b == 198.5 else 1.0)
+
+
+def test_a_reach_cuts_a_fading_test_off_exactly():
+    gaps = abs(X[:, None] - X)[np.triu_indices(len(X), 1)]
+    found = count(X, lambda a, b: 1 / (1 + abs(a - b)), reach=0.5)
+    assert found == pytest.approx((1 / (1 + gaps[gaps <= 0.5])).sum(), rel=1e-12)
+
+
+def test_a_row_without_keys_still_coincides_with_its_copies():
+    assert count(["", "", "", "a"], lambda a, b: a == b, key=set) == 3
