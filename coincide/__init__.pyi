@@ -1,7 +1,8 @@
-from .analyses.estimation import find_estimator as find_estimator
-from .analyses.estimation import run_estimator as run_estimator
+from . import testing as testing
 from .analyses.diversity import cardinality as cardinality
 from .analyses.diversity import entropy as entropy
+from .analyses.estimation import find_estimator as find_estimator
+from .analyses.estimation import run_estimator as run_estimator
 from .analyses.group_differences import divergence as divergence
 from .analyses.known_overlap import overlap as overlap
 from .analyses.minimum_error import bayes_error as bayes_error
