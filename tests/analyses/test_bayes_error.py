@@ -110,6 +110,13 @@ def test_copies_are_left_out(plain):
     assert noted(result, "1,500 copied rows")
 
 
+def test_an_oversampled_class_is_copies_too():
+    data = shifted(400)
+    drawn = data[data.y == 1].head(30).sample(600, replace=True, random_state=0)
+    result, once = run(pd.concat([data, drawn])), run(data)
+    assert (result.estimate, result.baseline) == (once.estimate, once.baseline)
+
+
 def test_repeats_with_labels_of_their_own_are_no_copies():
     rng = np.random.default_rng(0)
     x = np.repeat(rng.normal(size=200), 3)

@@ -5,6 +5,8 @@ A tree has one leaf value per score, so many classes cost one tree a round. Each
 of its rows. For a category the cut is a bit mask of the bins that go right.
 """
 
+from typing import Any
+
 import numpy as np
 
 from coincide.runtime.jit import kernel
@@ -16,14 +18,16 @@ LEVEL_RIDGE = 3.0
 
 
 @kernel(inline="always")
-def _goes_right(rank, ordered, cut, missing_right):
+def _goes_right(rank: int, ordered: bool, cut: int, missing_right: int) -> Any:
     if not ordered:
         return (cut >> (rank // BINS)) & 1
     return missing_right if rank == BINS * BINS else np.int64(rank > cut)
 
 
 @kernel
-def _best_cut(sums, slots, gap, total, left, least):
+def _best_cut(
+    sums: np.ndarray, slots: int, gap: int, total: np.ndarray, left: np.ndarray, least: float
+) -> tuple[float, int, int]:
     """Best (gain, last slot on the left, gap goes right); channel 0 of `sums` is curvature."""
     best, best_slot, best_right = 0.0, 0, 0
     channels = len(total)
@@ -51,7 +55,15 @@ def _best_cut(sums, slots, gap, total, left, least):
 
 
 @kernel
-def _best_levels(sums, total, left, least, scratch, order, lean):
+def _best_levels(
+    sums: np.ndarray,
+    total: np.ndarray,
+    left: np.ndarray,
+    least: float,
+    scratch: np.ndarray,
+    order: np.ndarray,
+    lean: np.ndarray,
+) -> tuple[float, int]:
     """Best (gain, mask) for a category: its levels in order of their pull on one score."""
     channel, strongest = 1, -1.0
     for c in range(1, len(total)):
@@ -83,7 +95,70 @@ def _best_levels(sums, total, left, least, scratch, order, lean):
 
 
 @kernel
-def grow(ranks, ordered, slopes, rows, leaves, least, nodes, gains):
+def _sum_bins(ranks: np.ndarray, slopes: np.ndarray, rows: np.ndarray, sums: np.ndarray) -> None:
+    """Sum the rows' slopes into column × bin × channel."""
+    flat = sums.reshape(-1)
+    for i in range(len(flat)):
+        flat[i] = 0.0
+    for i in range(len(rows)):
+        row = np.uint64(rows[i])
+        if slopes.shape[1] == 2:
+            curvature, slope = slopes[row, 0], slopes[row, 1]
+            for column in range(len(sums)):
+                bin_ = ranks[row, column] // np.uint16(BINS)
+                sums[column, bin_, 0] += curvature
+                sums[column, bin_, 1] += slope
+        else:
+            for column in range(len(sums)):
+                bin_ = ranks[row, column] // np.uint16(BINS)
+                for c in range(slopes.shape[1]):
+                    sums[column, bin_, c] += slopes[row, c]
+
+
+@kernel
+def _refine(
+    ranks: np.ndarray,
+    slopes: np.ndarray,
+    rows: np.ndarray,
+    column: int,
+    bin_: int,
+    total: np.ndarray,
+    left: np.ndarray,
+    least: float,
+    scratch: np.ndarray,
+) -> tuple[int, int]:
+    """Look again, rank by rank, in a bin and the next. Return (cut, missing goes right)."""
+    for slot in range(SLOTS):
+        for c in range(len(total)):
+            scratch[slot, c] = 0.0
+    above, gap = np.int64(SLOTS - 2), np.int64(SLOTS - 1)
+    for row in rows:
+        rank = np.int64(ranks[row, column])
+        slot = (
+            int(gap) if rank == BINS * BINS else min(max(int(rank) - bin_ * BINS + 1, 0), SLOTS - 2)
+        )
+        for c in range(len(total)):
+            scratch[slot, c] += slopes[row, c]
+    _, slot, right = _best_cut(scratch, gap, gap, total, left, least)
+    if slot == above:  # only the missing go right
+        return BINS * BINS, right
+    following = slot + 1
+    while following < above and scratch[following, 0] < 1e-9:
+        following += 1
+    return bin_ * BINS - 1 + (slot + following - 1) // 2, right
+
+
+@kernel
+def grow(
+    ranks: np.ndarray,
+    ordered: np.ndarray,
+    slopes: np.ndarray,
+    rows: np.ndarray,
+    leaves: int,
+    least: float,
+    nodes: np.ndarray,
+    gains: np.ndarray,
+) -> None:
     """Grow one tree on `rows`, best leaf first. `slopes[:, 0]` is each row's mean curvature."""
     columns, channels = ranks.shape[1], slopes.shape[1]
     sums = np.empty((leaves, columns, BINS + 1, channels), np.float64)
@@ -97,25 +172,10 @@ def grow(ranks, ordered, slopes, rows, leaves, least, nodes, gains):
     grown, fresh, parent = 1, 0, 0
     while True:
         # Only the smaller child is summed; the larger one is what remains of the parent.
-        own = sums[fresh]
-        flat = own.reshape(-1)
-        for i in range(len(flat)):
-            flat[i] = 0.0
-        for i in range(nodes[node_of[fresh], 4], nodes[node_of[fresh], 5]):
-            row = np.uint64(rows[i])
-            if channels == 2:
-                curvature, slope = slopes[row, 0], slopes[row, 1]
-                for column in range(columns):
-                    bin_ = ranks[row, column] >> np.uint16(5)
-                    own[column, bin_, 0] += curvature
-                    own[column, bin_, 1] += slope
-            else:
-                for column in range(columns):
-                    bin_ = ranks[row, column] >> np.uint16(5)
-                    for c in range(channels):
-                        own[column, bin_, c] += slopes[row, c]
+        first_row, last_row = nodes[node_of[fresh], 4], nodes[node_of[fresh], 5]
+        _sum_bins(ranks, slopes, rows[first_row:last_row], sums[fresh])
         if fresh:
-            remainder = sums[parent].reshape(-1)
+            flat, remainder = sums[fresh].reshape(-1), sums[parent].reshape(-1)
             for i in range(len(flat)):
                 remainder[i] -= flat[i]
         for leaf in (fresh, parent):
@@ -146,22 +206,9 @@ def grow(ranks, ordered, slopes, rows, leaves, least, nodes, gains):
         node = node_of[parent]
         column, cut, right = nodes[node, 0], nodes[node, 1], nodes[node, 2]
         start, stop = nodes[node, 4], nodes[node, 5]
-        if ordered[column]:  # look again, rank by rank, in the bins on both sides of the cut
-            for slot in range(SLOTS):
-                for c in range(channels):
-                    scratch[slot, c] = 0.0
-            for i in range(start, stop):
-                rank = np.int64(ranks[rows[i], column])
-                slot = min(max(rank - cut * BINS + 1, 0), SLOTS - 2)
-                slot = SLOTS - 1 if rank == BINS * BINS else slot
-                for c in range(channels):
-                    scratch[slot, c] += slopes[rows[i], c]
-            width = np.int64(SLOTS - 1)
-            _, slot, right = _best_cut(scratch, width, width, totals[parent], left, least)
-            following = slot + 1
-            while following < SLOTS - 2 and scratch[following, 0] < 1e-9:
-                following += 1
-            cut = BINS * BINS if slot == SLOTS - 2 else cut * BINS - 1 + (slot + following - 1) // 2
+        if ordered[column]:
+            members, total = rows[start:stop], totals[parent]
+            cut, right = _refine(ranks, slopes, members, column, cut, total, left, least, scratch)
         middle, moved = start, 0
         for i in range(start, stop):
             member = rows[i]
@@ -182,7 +229,16 @@ def grow(ranks, ordered, slopes, rows, leaves, least, nodes, gains):
 
 
 @kernel
-def settle(slopes, curvatures, rows, toll, rate, nodes, gains, values):
+def settle(
+    slopes: np.ndarray,
+    curvatures: np.ndarray,
+    rows: np.ndarray,
+    toll: float,
+    rate: float,
+    nodes: np.ndarray,
+    gains: np.ndarray,
+    values: np.ndarray,
+) -> None:
     """Prune the branches whose splits gain less than `toll` each, then give leaves their values."""
     worth = np.empty(len(nodes), np.float64)
     for node in range(len(nodes) - 1, -1, -1):
@@ -204,7 +260,13 @@ def settle(slopes, curvatures, rows, toll, rate, nodes, gains, values):
 
 
 @kernel
-def add_trees(ranks, ordered, nodes, values, scores):
+def add_trees(
+    ranks: np.ndarray,
+    ordered: np.ndarray,
+    nodes: np.ndarray,
+    values: np.ndarray,
+    scores: np.ndarray,
+) -> None:
     """Add each tree's leaf values to `scores`, by partitioning blocks of rows without branches."""
     block = 2048
     rows, spare = np.empty(block, np.uint64), np.empty(block, np.uint64)

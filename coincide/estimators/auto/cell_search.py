@@ -43,7 +43,7 @@ class Grid:
 
 
 @kernel
-def cell_keys(codes, resolution):
+def cell_keys(codes: np.ndarray, resolution: np.ndarray) -> np.ndarray:
     """A 64-bit hash of each row's cell. A column counts by its `resolution` highest bits."""
     keys = np.zeros(codes.shape[1], np.uint64)
     for column in range(len(codes)):
@@ -58,7 +58,13 @@ def cell_keys(codes, resolution):
 
 
 @kernel
-def _agreement(codes, residuals, block_ends, resolutions, found):
+def _agreement(
+    codes: np.ndarray,
+    residuals: np.ndarray,
+    block_ends: np.ndarray,
+    resolutions: np.ndarray,
+    found: np.ndarray,
+) -> None:
     """For each resolution, sum r_i . r_j, |r_i| |r_j| and its square over the pairs in one cell.
 
     The last two columns of `residuals` are |r| and its square.
@@ -87,7 +93,7 @@ def _agreement(codes, residuals, block_ends, resolutions, found):
         for i in range(cells):
             for k in range(outputs):
                 sums[i, k] = 0
-        product, weight, square, start = 0.0, 0.0, 0.0, 0
+        product, weight, square, start = np.float64(0), 0.0, 0.0, 0
         for stop in block_ends:
             for row in range(start, stop):
                 cell, dot = cell_of[row], np.float32(0)
@@ -154,9 +160,23 @@ def search(grid: Grid, fold: Fold, shares: np.ndarray) -> np.ndarray:
             if merits.max() <= current_merit:
                 break
             current, current_merit = steps[merits.argmax()], merits.max()
-        if current_merit > best_merit:
+        if current_merit > best_merit and _speaks_for_all(grid, codes, current):
             best, best_merit = current, current_merit
     return np.pad(best, (0, len(inputs.codes) - len(best)))  # votes make no cells
+
+
+def _speaks_for_all(grid: Grid, codes: np.ndarray, resolution: np.ndarray) -> bool:
+    """Whether the rows that share a cell can stand for those that are alone in theirs.
+
+    A point mass cannot, nor can a few near copies, which meet far more often than by chance.
+    """
+    sizes = np.unique(cell_keys(codes, resolution), return_counts=True)[1]
+    alone = np.count_nonzero(sizes == 1) / sizes.sum()
+    log_cells = np.log(grid.cells[np.arange(len(resolution)), resolution]).sum()
+    by_chance = sizes @ (sizes - 1) <= 5 * sizes.sum() ** 2 * np.exp(-log_cells)
+    return bool(
+        alone <= 0.2 or (np.count_nonzero(sizes > 1) >= 20 and (alone <= 0.85 or by_chance))
+    )
 
 
 def _random_starts(grid: Grid, size: int, rng: np.random.Generator) -> np.ndarray:
@@ -177,7 +197,8 @@ def _random_starts(grid: Grid, size: int, rng: np.random.Generator) -> np.ndarra
     alone = np.zeros((min(columns, 40), columns), np.int64)
     alone[np.arange(len(alone)), order[0, :40]] = FINEST
     coarser = alone[:, grid.ordered].any(1)
-    return np.unique(np.vstack([starts, alone, np.minimum(alone[coarser], 6)]), axis=0)
+    every = np.vstack([starts, alone, np.minimum(alone[coarser], 6)])
+    return np.array(list({row.tobytes(): row for row in every}.values()))
 
 
 def _steps(grid: Grid, current: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -94,7 +94,7 @@ def crossfit(
             break
         latest = [stage or latest[index] for index, stage in enumerate(stages)]
         elsewhere = losses.sum() - losses
-        for index in np.flatnonzero(waited < view.patience):
+        for index in np.flatnonzero(waited < view.patience).tolist():
             margin = max(least, CATCHING_UP * (elsewhere[index] - leader[index]))
             waited[index] = 0 if elsewhere[index] < best[index] - margin else waited[index] + 1
             if elsewhere[index] < best[index]:

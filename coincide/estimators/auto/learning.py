@@ -205,7 +205,7 @@ def _counters(table: Table, encoding: Encoding) -> list[Counter]:
     ]
     if table.count is not None and table.written:
         categories = tuple(column.term for column in table.columns if not column.ordered)
-        sets = [(term,) for term in table.written]
+        sets: list[tuple[str, ...]] = [(term,) for term in table.written]
         sets += [table.written, categories + table.written, table.terms]
         counters += [partial(table.count, terms) for terms in dict.fromkeys(sets)]
     return counters

@@ -21,6 +21,7 @@ from coincide.estimators.error.rates import (
 from coincide.estimators.sample import Sample
 
 EXPECTED = 0.75  # the weight of the error that the shares expect, beside the counted one
+UNLEARNT_ROWS = 25  # a small table hides structure in proportion to this, over its rows
 SIGNAL = 2.0  # standard errors of log loss
 
 
@@ -49,6 +50,7 @@ class Limit:
         low, high = replace(self.achieved, value=middle).interval(confidence)
         below, above = middle - low, high - middle
         low = self.estimate - math.hypot(1.25 * below, 0.35 * self.gain) - 0.1 * self.gain
+        low -= self.estimate * min(UNLEARNT_ROWS / self.achieved.trials, 0.5)
         return max(low, 0.0), min(self.estimate + math.hypot(1.1 * above, 0.45 * self.gain), 1.0)
 
 

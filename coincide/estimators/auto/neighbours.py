@@ -25,7 +25,8 @@ class Neighbourhood:
 
     Attributes:
         agreement: How often a row has the label of its nearest.
-        close, typical: The lower quartile and the median of the distance to the nearest.
+        close, typical: The lower quartile and the median of the distance to the nearest, where
+            that is no exact repeat.
     """
 
     metric: np.ndarray
@@ -74,5 +75,7 @@ def _neighbourhood(fold: Fold, metric: np.ndarray) -> Neighbourhood:
     tree = KDTree(points, leafsize=24, balanced_tree=False, compact_nodes=False)
     distance, row = tree.query(points[:TRIAL_ROWS], [min(2, len(points))], eps=1.0)
     agreement = (labels[row[:, 0]] == labels[:TRIAL_ROWS]).mean()
-    close, typical = np.maximum(np.quantile(distance, [0.25, 0.5]), 1e-4 * scale)
+    # Point masses say nothing of how near a row must be to agree.
+    apart = distance[distance > 2e-5 * scale]
+    close, typical = np.quantile(apart, [0.25, 0.5]) if len(apart) else (2e-5 * scale,) * 2
     return Neighbourhood(metric, tree, labels, agreement, close, typical)

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from coincide.estimators.auto.crossfit import Fold, Stage
 from coincide.estimators.auto.encoding import Inputs
+from coincide.estimators.auto.scores import to_scores, to_shares
 from coincide.estimators.auto.trees import relevance
 from coincide.runtime.jit import kernel
 
 MOST_INPUTS = 128
 FIRST, SECOND, BATCH = 48, 32, 64
-RATE, DECAY, SPARSITY = 0.012, 0.3, 0.1
-ROUNDS = 12
+RATE, DECAY, SPARSITY = 0.012, 0.8, 0.1
+ROUNDS, FIRST_NOISE = 12, 0.05
 F = np.float32
 
 
@@ -35,17 +37,18 @@ def network(fold: Fold) -> Iterator[Stage]:
     state[0] = np.concatenate([layer.ravel() for layer in layers])
     steps = int(np.clip(3.5 * size**0.5, 30, 600))
     targets = np.ascontiguousarray(fold.targets)
+    noise, decay, sparsity = FIRST_NOISE, F(DECAY / size), F(SPARSITY / size**0.5)
     for round_ in range(ROUNDS):
         passes = -(-steps * BATCH // size)
         order = np.concatenate([rng.permutation(size) for _ in range(passes)])[: steps * BATCH]
-        _train(x, targets, order, state, round_ * steps, F(DECAY / size), F(SPARSITY / size**0.5))
+        noise = _train(x, targets, order, state, round_ * steps, decay, sparsity, F(noise))
         parts = np.split(state[4].copy(), np.cumsum([layer.size for layer in layers[:2]]))
         averaged = [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
         directions = np.zeros((len(weight), len(kept)), F)
         directions[kept] = turn @ _directions(averaged, x[:400])
         yield Stage(
-            partial(_predict, kept, turn, averaged),
-            _forward(averaged, held_out)[0],
+            partial(_predict, kept, turn, averaged, noise),
+            _noisy(_forward(averaged, held_out)[0], noise),
             directions=directions,
         )
 
@@ -57,9 +60,14 @@ def _with_ones(kept: np.ndarray, turn: np.ndarray, inputs: Inputs) -> np.ndarray
 
 
 def _predict(
-    kept: np.ndarray, turn: np.ndarray, layers: list[np.ndarray], inputs: Inputs
+    kept: np.ndarray, turn: np.ndarray, layers: list[np.ndarray], noise: float, inputs: Inputs
 ) -> np.ndarray:
-    return _forward(layers, _with_ones(kept, turn, inputs))[0]
+    return _noisy(_forward(layers, _with_ones(kept, turn, inputs))[0], noise)
+
+
+def _noisy(scores: np.ndarray, noise: float) -> np.ndarray:
+    shares = to_shares(scores)
+    return to_scores((1 - noise) * shares + noise / shares.shape[1])
 
 
 def _forward(layers: list[np.ndarray], x: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -81,7 +89,7 @@ def _directions(layers: list[np.ndarray], x: np.ndarray) -> np.ndarray:
 
 
 @kernel(fastmath=True)
-def _activate(units, slopes):
+def _activate(units: np.ndarray, slopes: np.ndarray) -> None:
     """A smooth ramp, in place. The last unit is held at 1, and carries the next layer's bias."""
     flat, flat_slopes = units.reshape(-1), slopes.reshape(-1)
     for i in range(len(flat)):
@@ -95,15 +103,27 @@ def _activate(units, slopes):
 
 
 @kernel(fastmath=True)
-def _scale(errors, slopes):
+def _scale(errors: np.ndarray, slopes: np.ndarray) -> None:
     flat, flat_slopes = errors.reshape(-1), slopes.reshape(-1)
     for i in range(len(flat)):
         flat[i] *= flat_slopes[i]
 
 
 @kernel(fastmath=True)
-def _train(x, targets, order, state, done, decay, sparsity):
-    """Adam steps. The rows of `state`: weights, gradient, its two moments, averaged weights."""
+def _train(
+    x: np.ndarray,
+    targets: np.ndarray,
+    order: np.ndarray,
+    state: np.ndarray,
+    done: int,
+    decay: np.float32,
+    sparsity: np.float32,
+    noise: np.float32,
+) -> Any:
+    """Adam steps. The rows of `state`: weights, gradient, its two moments, averaged weights.
+
+    `noise` is the share of labels that follow no column. Its new estimate is returned.
+    """
     inputs, outputs = x.shape[1], targets.shape[1]
     weights, gradient, mean, square, averaged = state[0], state[1], state[2], state[3], state[4]
     a, b = inputs * FIRST, inputs * FIRST + FIRST * SECOND
@@ -122,6 +142,7 @@ def _train(x, targets, order, state, done, decay, sparsity):
         np.dot(first[0], w2, second[0])
         _activate(second[0], second[1])
         np.dot(second[0], w3, out)
+        unsound = F(0)
         for i in range(BATCH):
             top = F(0) if outputs == 1 else out[i, 0]
             for k in range(outputs):
@@ -130,8 +151,19 @@ def _train(x, targets, order, state, done, decay, sparsity):
             for k in range(outputs):
                 out[i, k] = np.exp(max(out[i, k] - top, F(-20)))
                 total += out[i, k]
+            row, own = order[step * BATCH + i], F(0)
             for k in range(outputs):
-                out[i, k] = (out[i, k] / total - targets[order[step * BATCH + i], k]) / F(BATCH)
+                out[i, k] /= total
+                own += out[i, k] * targets[row, k]
+            if outputs == 1 and targets[row, 0] == 0:
+                own = F(1) - out[i, 0]
+            # The chance that this label follows the columns, and is no noise.
+            own *= F(1) - noise
+            sound = own / (own + noise / F(max(outputs, 2)))
+            unsound += F(1) - sound
+            for k in range(outputs):
+                out[i, k] = sound * (out[i, k] - targets[row, k]) / F(BATCH)
+        noise = min(max(noise + F(0.3) * (unsound / F(BATCH) - noise), F(1e-3)), F(0.5))
         np.dot(second[0].T, out, g3)
         np.dot(out, w3.T, second[2])
         _scale(second[2], second[1])
@@ -156,3 +188,4 @@ def _train(x, targets, order, state, done, decay, sparsity):
             moved = weights[i] - warmed * mean[i] / (np.sqrt(square[i]) + F(1e-4))
             weights[i] = moved if abs(moved) > F(1e-6) else F(1e-6)  # denormals are very slow
             averaged[i] += recent * (weights[i] - averaged[i])
+    return noise

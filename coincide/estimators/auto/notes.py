@@ -57,8 +57,8 @@ def notes_on(study: Study, limit: Limit, balanced: Limit | None) -> Iterator[str
         )
     if limit.signal and limit.achieved.value - limit.estimate > max(0.05, limit.estimate / 3):
         yield (
-            "Rows that coincide agree more than any model could learn from this many rows. "
-            "Expect a model to need many more rows to come near the estimate."
+            "The columns say more than a model can learn from this many rows. Expect a model to "
+            "need many more rows to come near the estimate."
         )
     if len(study.model.table) < sample.weights.sum():
         yield (

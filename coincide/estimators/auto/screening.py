@@ -104,8 +104,9 @@ def _originals(sample: Sample, cells: np.ndarray) -> np.ndarray:
     first = order[np.unique(cells[order], return_index=True)[1]]
     chance = _chance_of_repeat(sample, first)
     rare = chance < _IMPLAUSIBLE
-    # Far commoner than other rows is a point mass, such as a row of zeros.
-    suspect = rare & (sizes > 1) & (sizes <= max(10, 3 * np.median(sizes)))
+    # A few rows that are far commoner than all others are point masses, such as a row of zeros.
+    tenth_largest = np.sort(sizes[rare])[-10:].min(initial=len(sample))
+    suspect = rare & (sizes > 1) & (sizes <= max(10, 3 * tenth_largest))
     agrees = sample.labels == sample.labels[first][cells]
     mixed = np.bincount(cells, ~agrees) > 0
     if suspect.sum() <= 3 * chance[rare].sum() + 1 or mixed[suspect].mean() > _DISAGREEING:

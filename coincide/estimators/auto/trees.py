@@ -64,10 +64,10 @@ def _boost(
         curvatures = np.ascontiguousarray(shares * (1 - shares)) + np.float32(1e-4)
         slopes[:, 0], slopes[:, 1:] = curvatures @ mean, fold.targets - shares
         rows = draws[tree % len(draws)].copy()
-        grow(ranks, ordered, slopes, rows, int(leaves), least, nodes[tree], gains[tree])
+        grow(ranks, ordered, slopes, rows, leaves, least, nodes[tree], gains[tree])
         settle(slopes, curvatures, rows, toll, rate, nodes[tree], gains[tree], values[tree])
         if prune:  # little is gained by growing far more than survives
-            leaves = min(most, 4 + 3 * np.count_nonzero(gains[tree]))
+            leaves = min(most, 4 + 3 * int(np.count_nonzero(gains[tree])))
         grown = tree + 1
         add_trees(ranks, ordered, nodes[tree:grown], values[tree:grown], scores)
         if grown % ROUND == 0:

@@ -39,8 +39,11 @@ def unexplained(model: Model, costs: np.ndarray) -> Unexplained:
     # A classifier sees a group's rows together, so it moves that much further towards each.
     by_gap = _from_gap(misses.mean(), np.square(truth - model.seen).sum(1).mean()) / cluster
     by_cells = _from_cells(model, misses)
-    # Cells that account for most of it measure it more exactly than the gap does.
-    share = max(by_cells, (by_cells + by_gap) / 2) if by_cells > 0.8 * by_gap else by_gap
+    # Cells measure it more exactly, unless they account for only a part of it, or for far more
+    # than the blend could use, which means that the rows in them are unlike the others.
+    share = by_gap
+    if by_cells > 0.8 * by_gap:
+        share = min(max(by_cells, (by_cells + by_gap) / 2), 1.25 * by_gap)
 
     gain = _gain(model.held_out, costs, share)
     # Labels that follow no column stay noise, and the scatter is then all in the other part.

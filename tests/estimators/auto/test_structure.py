@@ -59,6 +59,13 @@ def test_near_repeats():
     check(x, binary(rng.beta(0.4, 0.4, 500)[cluster]), rng, within=0.04)
 
 
+def test_point_masses_do_not_vouch_for_other_rows():
+    rng = np.random.default_rng(6)
+    x, mass = rng.normal(size=(3, 1500)), rng.integers(14, size=1500)
+    x[:, mass < 8] = rng.normal(size=(3, 8))[:, mass[mass < 8]]
+    check(x, binary(np.where(mass < 8, 0.03 + 0.94 * (mass % 2), expit(x[0]))), rng, within=0.025)
+
+
 def test_a_large_table_learns_from_a_draw_and_scores_all(monkeypatch):
     monkeypatch.setattr(study, "LEARNING_ROWS", 1500)
     rng = np.random.default_rng(5)
