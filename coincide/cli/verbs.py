@@ -47,7 +47,11 @@ _SHARED: dict[str, dict[str, Any]] = {
     "priors": {"type": _priors, "metavar": "SHARES", "help": "equal, or as in yes=0.1,no=0.9."},
     "groups": {"metavar": "COLUMN", "help": "Rows with the same value are not independent."},
     "lag": {"type": int, "help": "Rows this close in order are not independent."},
-    "by": {"metavar": "COLUMN", "multiple": True, "help": "One result for each value."},
+    "by": {
+        "metavar": "COLUMN",
+        "multiple": True,
+        "help": "One result for each value. Repeat it for several columns.",
+    },
     "missing": {"type": click.Choice(["keep", "drop", "error"]), "help": "Rows with a gap."},
     "confidence": {"type": _confidence, "metavar": "LEVEL", "help": "Of the interval, or none."},
     "seed": {"type": int, "help": "For everything that is random."},
@@ -57,7 +61,7 @@ _SHARED: dict[str, dict[str, Any]] = {
 
 
 def verb_options(verb: Callable[..., Any]) -> Decorator:
-    """Add FORMULA, FILE with its flags, --json, and each shared option that the verb takes."""
+    """Add FORMULA, FILE with its flags, --json, --scheduler, and the shared options of the verb."""
     parameters = inspect.signature(verb).parameters
     decorators = [click.argument("formula")]
     for name, settings in _SHARED.items():
@@ -66,6 +70,8 @@ def verb_options(verb: Callable[..., Any]) -> Decorator:
             line = settings["help"] + (f"  [default: {default}]" if default is not None else "")
             flags = "--progress/--no-progress" if name == "progress" else f"--{name}"
             decorators.append(click.option(flags, **settings | {"help": line}))
+    cluster = "Read and count on this Dask cluster."
+    decorators.append(click.option("--scheduler", metavar="ADDRESS", help=cluster))
     if any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters.values()):
         own: dict[str, Any] = {"type": _setting, "multiple": True, "metavar": "NAME=VALUE"}
         decorators.append(click.option("--option", **own, help="One of the estimator's own."))
@@ -85,6 +91,12 @@ def call(verb: Callable[..., Any], arguments: dict[str, Any]) -> Any:
     given |= dict(given.pop("option", ()))
     if given.get("confidence") == "none":
         given["confidence"] = None
+    if address := given.pop("scheduler", None):
+        from coincide.data.source import on_dask
+        from coincide.runtime.cluster import connect
+
+        with connect(address):
+            return verb(**given | {"data": on_dask(given["data"])})
     return verb(**given)
 
 

@@ -33,9 +33,9 @@ class Census:
 
 def take_census(blocks: Iterable[bytes], separator: str, header: int, tail: int) -> Census | None:
     """Return None for text that is not standard CSV, on which parsers differ."""
-    census, mark = Census(), ord(separator)
+    census = Census()
     for block in _whole_rows(blocks):
-        found = _rows(np.frombuffer(block, np.uint8), mark, b'"' in block, b"\r" in block)
+        found = _rows(block, ord(separator))
         if found is None:
             return None
         starts, cells, filled = found
@@ -44,8 +44,9 @@ def take_census(blocks: Iterable[bytes], separator: str, header: int, tail: int)
         census.widest = max(census.widest, int(cells.max()))
         census.empty += numbers[~filled].tolist()
         counted = filled & (numbers > header)
-        for width in np.flatnonzero(np.bincount(cells[counted])).tolist():
-            rows = numbers[counted & (cells == width)]
+        even = cells.min() == cells.max() and counted.all()
+        for width in (cells[:1] if even else np.unique(cells[counted])).tolist():
+            rows = numbers if even else numbers[counted & (cells == width)]
             count, first = census.widths.get(width, (0, int(rows[0])))
             census.widths[width] = count + len(rows), first
         if len(last := np.flatnonzero(filled)[-tail:]):
@@ -69,29 +70,58 @@ def _whole_rows(blocks: Iterable[bytes]) -> Iterator[bytes]:
         yield rest if rest.endswith(b"\n") else rest + b"\n"
 
 
-def _rows(
-    data: np.ndarray, separator: int, quoted: bool, returns: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
-    """Return where each row starts, its number of cells, and whether it holds anything."""
-    between, ending = data == separator, data == _NEWLINE
-    lone_returns = (data[:-1] == _RETURN) & ~ending[1:] if returns else np.zeros(0, bool)
-    if quoted:
-        is_quote = data == _QUOTE
-        quotes = np.flatnonzero(is_quote)
-        edge = between | ending | is_quote | (data == _RETURN)
-        if len(quotes) % 2 or not (edge[quotes[::2] - 1].all() and edge[quotes[1::2] + 1].all()):
+def _rows(block: bytes, separator: int) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    """Return where each row starts, its number of cells, and whether it holds anything.
+
+    Each kind of byte is marked by a bit, so that one operation covers 64 bytes.
+    """
+    data = np.frombuffer(block.ljust(len(block) // 64 * 64 + 64), np.uint8)
+    is_newline = data == _NEWLINE
+    ends, newlines = np.flatnonzero(is_newline), _bits(is_newline)
+    separators, quotes, returns = (_bits(data == byte) for byte in (separator, _QUOTE, _RETURN))
+    content = _bits(data > _SPACE) & ~quotes
+    if quotes.any():
+        inside, edges = _inside(quotes), separators | newlines | quotes | returns
+        opened_late = quotes & inside & ~_following(edges, first=1)
+        closed_early = _following(quotes & ~inside) & ~edges
+        if inside[-1] >> 63 or opened_late.any() or closed_early.any():
             return None
-        outside = ~np.logical_xor.accumulate(is_quote)
-        between &= outside
-        ending &= outside
-        lone_returns &= outside[: len(lone_returns)]
-    if lone_returns.any():
+        separators &= ~inside
+        returns &= ~inside
+        if (newlines & inside).any():
+            ends = ends[_per_row(newlines & ~inside, ends + 1) > 0]
+    if (_following(returns) & ~newlines).any():
         return None
-    starts = np.append(0, np.flatnonzero(ending)[:-1] + 1)
-    cells = np.diff(np.searchsorted(np.flatnonzero(between), np.append(starts, len(data)))) + 1
-    if ((data[starts] > _QUOTE) & ~between[starts]).all():
-        return starts, cells, np.ones(len(starts), bool)
-    content = (data > _SPACE) & ~between
-    # A lone "" is how a table of one column writes a missing value.
-    lone = (cells == 1) & (data[starts] == _QUOTE)
-    return starts, cells, np.logical_or.reduceat(content & (data != _QUOTE), starts) | lone
+    starts = np.append(0, ends[:-1] + 1)
+    cells = _per_row(separators, ends) + 1
+    first = data[starts]
+    filled = (first > _QUOTE) & (first != separator)
+    if not filled.all():
+        # A lone "" is how a table of one column writes a missing value.
+        filled = (_per_row(content & ~separators, ends) > 0) | ((cells == 1) & (first == _QUOTE))
+    return starts, cells, filled
+
+
+def _bits(mask: np.ndarray) -> np.ndarray:
+    return np.packbits(mask, bitorder="little").view("<u8")
+
+
+def _following(bits: np.ndarray, first: int = 0) -> np.ndarray:
+    """Mark the byte after each marked one."""
+    return bits << 1 | np.append(np.uint64(first), bits[:-1] >> 63)
+
+
+def _inside(quotes: np.ndarray) -> np.ndarray:
+    """Mark the bytes from each opening quote up to its closing one: a running XOR."""
+    inside = quotes.copy()
+    for shift in (1, 2, 4, 8, 16, 32):
+        inside ^= inside << shift
+    inside[1:] ^= -np.bitwise_xor.accumulate(inside[:-1] >> 63)
+    return inside
+
+
+def _per_row(bits: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Count the marks from each end up to the next."""
+    words = ends >> 6
+    beyond = np.bitwise_count(bits[words] >> (ends & 63).astype(np.uint64))
+    return np.diff(np.bitwise_count(bits).cumsum(dtype=np.int64)[words] - beyond, prepend=0)

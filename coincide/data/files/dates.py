@@ -41,14 +41,17 @@ class Dates(Reading):
         return self.order
 
     def value(self, text: pl.Expr) -> pl.Expr:
+        zoned = _zone(self.formats[0])
         timed = any("%M" in form for form in self.formats)
-        dtype = pl.Datetime(self.unit) if timed else pl.Date
+        dtype = pl.Datetime(self.unit) if timed else pl.Date()
         parsed = [text.str.strptime(dtype, form, strict=False) for form in self.formats]
+        parsed = [each.dt.replace_time_zone(None) for each in parsed] if zoned else parsed
         # %Y would take 24 for the year 24.
-        when = pl.coalesce(pl.when(each.dt.year() > 99).then(each) for each in parsed)
+        earliest = pl.date(1678 if self.unit == "ns" else 100, 1, 1).cast(dtype)
+        when = pl.coalesce(pl.when(each >= earliest).then(each) for each in parsed)
         if self.unit == "us" and any("%.f" in form for form in self.formats):
             when = pl.when(~text.str.contains(_NANOSECONDS)).then(when)
-        return when.dt.replace_time_zone("UTC") if self.formats[0].endswith("UTC") else when
+        return when.dt.replace_time_zone("UTC") if zoned else when
 
 
 @dataclass(frozen=True)

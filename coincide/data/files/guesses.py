@@ -119,11 +119,13 @@ class Guesser:
 
     def typed(self, name: str, sample: Collection[str], insist: bool) -> Typed | None:
         """Return None for labels. With `insist`, one cell that fits is enough."""
-        wanted, cells = self.options.types.get(name), self.values(sample)
+        wanted = self.options.types.get(name)
         if wanted == "text":
             return None
-        padded = any(cell != tidy(cell) for cell in sample)
-        plain = numbers.plain_reading(cells)
+        cells, padded = sample, False
+        if not (plain := numbers.plain_reading(cells)) or wanted or self.options.decimal:
+            cells, padded = self.values(sample), any(cell != tidy(cell) for cell in sample)
+            plain = numbers.plain_reading(cells)
         if plain and wanted != "date" and (plain.whole or self._decimal(name) != ","):
             return Typed(plain, None, padded, self.options.na)
         if not wanted and numbers.identifier(cells):
@@ -131,7 +133,7 @@ class Guesser:
         best, fitting = best_readings(cells or [""], self.readings(name, cells))
         if not wanted and fitting < (1 if insist else max(1, _LEAST_SHARE * len(cells))):
             return None
-        first = best[0]
+        first, best = best[0], best if fitting == len(cells) else []
         rivals = [
             r for r in best if first.convention and r.convention not in (None, first.convention)
         ]
@@ -145,7 +147,7 @@ class Guesser:
     def _usual(self, reading: Reading, cells: Collection[str]) -> str | None:
         """Return the convention that settles a tie, if the file gives good reason for one."""
         if isinstance(reading, dates.Dates):
-            if all("." in form[:3] for form in reading.formats):
+            if not any(re.match("%[dm][-/]%[dm]", form) for form in reading.formats):
                 return "dmy"
             shown = self._conventions & {"dmy", "mdy"}
             return min(shown) if len(shown) == 1 else None

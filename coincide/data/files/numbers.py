@@ -25,12 +25,17 @@ class Plain(Reading):
     noun = "number"
     whole: bool
     zeros: bool = False
+    mark: str = "."
 
     @property
     def convention(self) -> str | None:
-        return None if self.whole else "."
+        return None if self.whole else self.mark
 
     def value(self, text: pl.Expr) -> pl.Expr:
+        if self.mark == ",":
+            pointless = ~text.str.contains(".", literal=True)
+            pointed = text.str.replace(",", ".", literal=True)
+            return pl.when(pointless).then(Plain(whole=False).value(pointed))
         if not self.whole:
             return text.cast(pl.Float64, strict=False).fill_nan(None)
         number = text.cast(pl.Int64, strict=False)
@@ -86,7 +91,7 @@ def number_readings(cells: Collection[str], decimal: str | None) -> list[Reading
         return []
     marks = [decimal] if decimal else MARKS if "." in alike or "," in alike else ["."]
     readings: list[Reading] = [Plain(whole=True)]
-    readings += [Plain(whole=False)] if "." in marks else []
+    readings += [Plain(whole=False, mark=mark) for mark in marks]
     units = ["", *(unit for unit in _UNITS if unit in alike)]
     return readings + [
         Spelt(mark, whole, unit)

@@ -109,10 +109,10 @@ def value_notes(
     if isinstance(reading, dates.Dates):
         if "%y" in reading.formats[0] and reading.order and not options.date_order:
             remedy = f"For another order, use {option('date_order', 'ymd')}."
-    elif isinstance(reading, numbers.Spelt):
+    elif isinstance(reading, numbers.Spelt | numbers.Plain):
         commas = any(part.separator == "," for part in guesser.parts)
         unusual = reading.mark == "," and (commas or not any("," in cell for cell in cells))
-        if reading.unit == "%" or (unusual and not options.decimal):
+        if getattr(reading, "unit", "") == "%" or (unusual and not options.decimal):
             remedy = f"To read the column as labels, use {type_option(name, 'text')}."
     if reading == numbers.Plain(whole=False) and name not in options.types:
         huge = [cell for cell in cells if cell.isdecimal() and float(cell) > _LARGEST_EXACT]
