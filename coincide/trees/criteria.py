@@ -92,18 +92,25 @@ def parzen(counts: np.ndarray, parameters: np.ndarray) -> float:
 def gain_ratio(child_counts: np.ndarray) -> float:
     """Quinlan's gain ratio: the information gain, over the entropy of the children's sizes."""
     children, classes = child_counts.shape
-    total = child_counts.sum()
-    information = split_entropy = 0.0
+    total = by_cell = by_child = by_class = 0.0
     for child in range(children):
-        size = child_counts[child].sum()
-        if size > 0:
-            split_entropy -= size * math.log(size / total)
-            information -= size * shannon(child_counts[child]) * math.log(2)
+        size = 0.0
+        for k in range(classes):
+            size += child_counts[child, k]
+            by_cell += _x_log_x(child_counts[child, k])
+        total += size
+        by_child += _x_log_x(size)
     for k in range(classes):
-        size = child_counts[:, k].sum()
-        if size > 0:
-            information -= size * math.log(size / total)
-    return information / split_entropy if split_entropy > 0 else 0.0
+        size = 0.0
+        for child in range(children):
+            size += child_counts[child, k]
+        by_class += _x_log_x(size)
+    split_entropy = _x_log_x(total) - by_child
+    return (split_entropy + by_cell - by_class) / split_entropy if split_entropy > 0 else 0.0
+
+
+def _x_log_x(x: float) -> float:
+    return x * math.log(x) if x > 0 else 0.0
 
 
 def _order(order: float, *, infinite: bool = False) -> float:

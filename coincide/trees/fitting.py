@@ -101,34 +101,47 @@ def _validate(
     scale, weight = growers[0].criterion.scale, float(table.weights.sum())
     sizes = np.bincount(table.labels, table.weights, len(scale)) * scale
     prices = prices_up_to(sizes.sum() - sizes.max())
-    folds = [*deal(0), *(deal(1) if weight <= _FEW_ROWS else ())]
     # Enough of every class, so that priors can give a rare one its say.
     needed = _ENOUGH_HELD_OUT * max(1.0, scale.max()) / weight
-    folds = folds[: int(np.ceil(len(folds) * needed))]
+    scores, scored = np.empty((len(growers), 0, len(prices), 2)), 0.0
+    for turn in range(2 if weight <= _FEW_ROWS else 1):
+        folds = deal(turn)
+        folds = folds[: int(np.ceil(len(folds) * needed))]
+        scores = np.hstack([scores, _scores(table, growers, folds, prices, workers)])
+        scored += sum(float((held * scale[table.labels]).sum()) for _, held in folds)
+        curves = [
+            Curve(one[..., 0].sum(0) / (scored or 1), one[..., 1].mean(0), min(scored, weight) or 1)
+            for one in scores
+        ]
+        noise = curves[0].standard_error
+        objectives = np.array([curve.objective(noise) for curve in curves])
+        objectives[1:] += noise / 2
+        winner, step = np.unravel_index(objectives.argmin(), objectives.shape)
+        growers, scores = growers[: winner + 1], scores[: winner + 1]  # a loser gets no second try
+    return growers[winner], prices[step], float(curves[winner].errors[step])
+
+
+def _scores(
+    table: Table,
+    growers: list[Grower],
+    folds: Sequence[Fold],
+    prices: list[float],
+    workers: Workers,
+) -> np.ndarray:
+    """Growers × folds × prices × (held-out errors, leaves)."""
     one_thread = Workers(1, False)
     outer, inner = (workers, one_thread) if len(folds) > 1 else (one_thread, workers)
 
     def score(task: tuple[Grower, Fold]) -> np.ndarray:
         grower, fold = task
-        if weight > _MOST_ROWS_AHEAD:
+        if table.weights.sum() > _MOST_ROWS_AHEAD:
             grower = replace(grower, limits=grower.limits._replace(candidates=1))
-        shape = grower.grow(reweighted(table, fold[0]), inner)
+        shape, scale = grower.grow(reweighted(table, fold[0]), inner), grower.criterion.scale
         leaves = leaves_of(shape, table.values)
         learnt, held = (class_counts(shape, leaves, table.labels, w, len(scale)) for w in fold)
         pruner = Pruner(shape, learnt * scale, by_levels=grower.corrected)
         return pruner.scores(prices, held * scale)
 
     tasks = [(grower, fold) for grower in growers for fold in folds]
-    scores = np.reshape(
-        list(outer.map(score, tasks, "Cross-validating")), (len(growers), -1, len(prices), 2)
-    )
-    scored = sum(float((held * scale[table.labels]).sum()) for _, held in folds) or 1.0
-    curves = [
-        Curve(one[..., 0].sum(axis=0) / scored, one[..., 1].mean(axis=0), min(scored, weight))
-        for one in scores
-    ]
-    noise = curves[0].standard_error
-    objectives = np.array([curve.objective(noise) for curve in curves])
-    objectives[1:] += noise / 2
-    winner, step = np.unravel_index(objectives.argmin(), objectives.shape)
-    return growers[winner], prices[step], float(curves[winner].errors[step])
+    found = list(outer.map(score, tasks, "Cross-validating"))
+    return np.reshape(found, (len(growers), len(folds), len(prices), 2))

@@ -1,6 +1,6 @@
 """Which column splits a node, and which way each of its rows then goes."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -206,14 +206,13 @@ def partition(
     for column in range(len(source)):
         rows, out = source[column][start:stop], target[column][offset : offset + stop - start]
         if branches == 2:
-            low: Any = np.uint64(0)
-            high: Any = np.uint64(0)
+            low = high = np.uint64(0)
             for i in range(len(rows)):  # writes both ways, because a jump would be mispredicted
                 row = rows[i]
-                branch = np.uint64(branch_of[row])
+                side = np.uint64(branch_of[row])
                 out[low] = spare[high] = row
-                low += np.uint64(1) - branch
-                high += branch
+                low += np.uint64(1) - side
+                high += side
             _copy(spare, out[low:])
             edges[0], edges[1], edges[2] = offset, offset + int(low), offset + len(rows)
             continue
