@@ -18,8 +18,9 @@ from coincide.analyses.entropy_runs import (
     run_entropy,
     unit_of,
 )
+from coincide.analyses.estimation import run_estimator
 from coincide.analyses.options import By, Missing, Options
-from coincide.analyses.request import Prepared, analyse
+from coincide.analyses.request import Needs, Prepared, analyse
 from coincide.analyses.result import Grouped
 from coincide.errors import CoincideError
 from coincide.estimators.entropy.distinct import measured, of_kind, symbol_counts
@@ -118,7 +119,7 @@ def cardinality(
         counted = found.details.get("counted", False)
         numeric = [] if counted else measured(sample.left or sample.features)
         seen: dict[str, Any] = {"observed": None}
-        if not (sample.left or numeric or of_kind(sample.features, "detector")):
+        if not (sample.left or numeric or of_kind(sample.features, "detector") or prepared.large):
             seen = _as_seen(sample, orders, single=np.ndim(fields["order"]) == 0)
             effort["coverage"] = effort["coverage"] or seen["coverage"]
         unit = " × ".join(f"units of {feature.name}" for feature in numeric) or "effective values"
@@ -135,7 +136,12 @@ def _compared(
     method: Estimator,
 ) -> Any:
     fractional = method.fractional_weights
-    found = analyse(formula, data, options, estimate, left="terms", fractional_weights=fractional)
+    # A conditional entropy counts other sets of terms than the formula's own.
+    plain = method.counts_only and isinstance(formula, str) and formula.lstrip().startswith("~")
+    needs: Needs = "counts" if plain else "sample"
+    found = analyse(
+        formula, data, options, estimate, left="terms", needs=needs, fractional_weights=fractional
+    )
     return Compared(found.by, found.results) if isinstance(found, Grouped) else found
 
 
@@ -143,6 +149,12 @@ def _estimate(
     prepared: Prepared, method: Estimator, orders: Sequence[float], own: Mapping[str, Any]
 ) -> tuple[Sample, Estimate]:
     sample, notes = as_measured(prepared.sample, integers_are_symbols=True)
+    if prepared.sample.in_memory is not prepared.sample:
+        # Counts stream over the table as it was written, so a converted column needs the sample.
+        part = prepared.sample.in_memory
+        sample, notes = as_measured(part, integers_are_symbols=True)
+        notes += prepared.large.notes_on(part) if notes and prepared.large else []
+        sample = sample if notes else prepared.sample
     if not sample.left:
         found = run_entropy(method, sample, orders, own)
     elif "size" in own or "coverage" in own:
@@ -174,10 +186,22 @@ def _conditional(
         alone = run_entropy(method, replace(sample, features=sample.left), direct, own)
         given = replace(as_measured(written, integers_are_symbols=False)[0], left=sample.left)
         for order, level in zip(direct, alone.details["profile"], strict=True):
-            levels[order] = signed_sum([level], [information.run(given, order=order)])
+            shared = run_estimator(information, given, {"order": order})
+            if order == 1 and len(of_kind(sample.left, "category")) == len(sample.left):
+                shared = _with_unseen(shared, replace(sample, features=sample.left), level.estimate)
+            levels[order] = signed_sum([level], [shared])
         notes, details = [*notes, *alone.notes], {**details, **alone.details}
     least = -math.inf if measured(sample.left) and not details.get("counted") else 0
     return profile([clipped(levels[order], least) for order in orders], notes, details)
+
+
+def _with_unseen(shared: Estimate, label: Sample, entropy: float) -> Estimate:
+    """Information stops at the label's observed entropy. Scale it to the estimated one."""
+    from coincide.estimators.entropy.tally import Tally, plug_in
+
+    ratio = entropy / (float(plug_in(Tally.of(symbol_counts(label)), 1)[0]) or 1)
+    interval = shared.interval and (shared.interval[0] * ratio, shared.interval[1] * ratio)
+    return replace(shared, estimate=shared.estimate * ratio, interval=interval)
 
 
 def _log_volume(feature: Feature) -> float:

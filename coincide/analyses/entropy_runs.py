@@ -64,7 +64,7 @@ def run_entropy(
     method: Estimator, sample: Sample, orders: Sequence[float], options: Mapping[str, Any]
 ) -> Estimate:
     """Return a `profile`, in nats and without the volume of any written detector."""
-    sample = replace(sample, left=())
+    sample = replace(sample, left=()) if sample.left else sample
     if "orders" in method.options:
         return run_estimator(method, sample, {**options, "orders": tuple(orders)})
     asked = [{"order": order} if "order" in method.options else {} for order in orders]

@@ -76,6 +76,40 @@ def binned_sums(
     return sums.T
 
 
+def binned_line(
+    values: np.ndarray, weights: np.ndarray, bandwidth: float, tolerance: float
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Return the weight and the Gaussian sum at each node of a fine grid that has rows beside it.
+
+    A mean over the nodes stands for one over the rows, so a long column is read only once.
+    Returns None unless the nodes are far fewer than the rows.
+    """
+    density = 1 / math.sqrt(min(tolerance, 1e-2))  # linear binning errs by an eighth of step²
+    low, scale = float(values.min()), density / bandwidth
+    length = (float(values.max()) - low) * scale + 2 + 8 * density
+    if not length < len(values) / 4:
+        return None
+    from scipy import fft
+
+    grid = np.zeros(size := fft.next_fast_len(math.ceil(length), real=True))
+    _bin_linearly(values, weights, low, scale, grid)
+    bell = np.exp(-2 * (math.pi * density * fft.rfftfreq(size)) ** 2)
+    sums = fft.irfft(fft.rfft(grid) * bell, size) * (math.sqrt(2 * math.pi) * density)
+    return grid[grid > 0], sums[grid > 0]
+
+
+@compiled
+def _bin_linearly(
+    values: np.ndarray, weights: np.ndarray, low: float, scale: float, grid: np.ndarray
+) -> None:
+    for row in range(len(values)):
+        position = (values[row] - low) * scale
+        node, weight = np.int64(position), np.float64(weights[row])
+        upper = weight * (position - node)
+        grid[np.uint64(node)] += weight - upper
+        grid[np.uint64(node + 1)] += upper
+
+
 @lru_cache(maxsize=64)
 def _nodes_in_a_bandwidth(kernel: Kernel, tolerance: float) -> float | None:
     """Refine the grid until the profile, interpolated halfway between nodes, is close enough."""

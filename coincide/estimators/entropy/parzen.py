@@ -25,6 +25,15 @@ def _other_rows(sample: Sample) -> Any:
 
 def resubstitution(sample: Sample, smoothing: Smoothing) -> Readings:
     """Principe's estimator: the density of all rows, read at each of them."""
+    line = len(smoothing.axes) == len(sample.features) == 1 and not is_dependent(sample)
+    if line and smoothing.tolerance and smoothing.kernel.shape == "bell":
+        from coincide.counting.binned import binned_line
+
+        (values,), (width,) = smoothing.axes, smoothing.bandwidths
+        if binned := binned_line(values, sample.weights, width, smoothing.tolerance):
+            weights, sums = binned
+            nodes = replace(sample.take(np.zeros(len(weights), np.int64)), weights=weights)
+            return nodes, sums, weights.sum()
     sums = smoothing.sums(sample)[:, 0]
     sums += smoothing.peak
     return sample, sums, _other_rows(sample) + 1
@@ -100,8 +109,8 @@ def integral(
     values = entropies_of(replace(sample, groups=None, lag=0), smoothing, orders)
     levels = [Estimate(value) for value in values]
     if sample.confidence is not None:  # it moves with the rows as resubstitution does
-        _, sums, totals = resubstitution(sample, smoothing)
-        means = [renyi(Density(np.log(sums / totals)), sample.weights, order) for order in orders]
+        rows, sums, totals = resubstitution(sample, smoothing)
+        means = [renyi(Density(np.log(sums / totals)), rows.weights, order) for order in orders]
         pairs = zip(means, values, strict=True)
-        levels = [with_interval(sample, mean._replace(value=value)) for mean, value in pairs]
+        levels = [with_interval(rows, mean._replace(value=value)) for mean, value in pairs]
     return profile(levels, (), smoothing.details)

@@ -66,6 +66,13 @@ class Smoothing:
                 return np.maximum(sums, 0, out=sums)
         # All that is cut off a sum must stay under the tolerance, even if the sum is faint.
         cut = self.tolerance * _FAINT / float(sample.weights.sum())
+        plain = not others and not is_dependent(sample) and len(sample.classes) == 1
+        if plain and self.axes and self.kernel.shape == "bell" and sample.weights.all():
+            from coincide.counting.all_bells import all_bells
+
+            found = all_bells(self.axes, self.bandwidths, sample.weights, cut, sample.workers)
+            if found is not None:
+                return found[:, None]
         soft = [
             Feature(name, (numbers(name, axis),)).using(
                 SOFT, bandwidth=width, kernel=self.kernel, tolerance=cut

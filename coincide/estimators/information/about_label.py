@@ -33,7 +33,9 @@ def along_line(cloud: Cloud, labels: np.ndarray, k: int | None = None) -> Mean:
     own, spanned = np.maximum(high - low, 1), np.maximum(ranks[high] - ranks[low], 1)
     table = digamma(np.arange(1, max(own.max(), spanned.max()) + 1))
     gains = table[own - 1] - table[spanned - 1]
-    gains += np.repeat(digamma(size + 1) - digamma(sizes + 1), sizes)
+    surprise = digamma(size + 1) - digamma(sizes + 1)
+    gains += np.repeat(surprise, sizes)
+    gains *= (sizes @ np.log(size / np.maximum(sizes, 1))) / max(sizes @ surprise, 1e-300)
     if weights.max() > 1:
         of_class, of_all = (np.r_[0, np.cumsum(weights[by])] for by in (rows, order))
         heft = (of_class[high + 1] - of_class[low] - weights[rows]) / own

@@ -32,6 +32,7 @@ from coincide.estimators.sample import Sample
 from coincide.registry import Estimate, Kernel
 
 _MOST_THINNINGS = 12
+_GUESSED = (0.04, 0.08)  # the share of a divergence, below and above, that rests on unseen tails
 _SURELY_ABSENT = 15  # rows that the reference would have shown, if it were like the group
 _ABSENT = (
     "Some values of the group never occur in the reference, so the divergence {} infinite. "
@@ -89,7 +90,7 @@ def directed(sample: Sample, order: float, k: int | None = None) -> Estimate:
     # The reference's rows move the estimate too, by about as much for each row.
     widening = math.sqrt(1 + sample.class_sizes[0] / sample.class_sizes[1])
     mean = Mean(mean.value, mean.influence * widening * max(order, 1))
-    found = with_interval(sample.take(group), mean, above=0.05 * max(mean.value, 0))
+    found = with_interval(sample.take(group), mean, *np.multiply(_GUESSED, max(mean.value, 0)))
     return clipped(replace(found, notes=tuple(notes)), 0)
 
 

@@ -17,7 +17,7 @@ from coincide.estimators.entropy.distinct import (
     symbol_codes,
     units,
 )
-from coincide.estimators.entropy.nearby import FARTHER, densities, extrapolated
+from coincide.estimators.entropy.nearby import FARTHER, blur, densities, extrapolated
 from coincide.estimators.entropy.renyi import Mean, clipped, mean_of, with_interval
 from coincide.estimators.entropy.tally import Tally, plug_in
 from coincide.estimators.information import about_label, shared_symbols
@@ -29,6 +29,7 @@ _FEW_VALUES, _OFTEN = 32, 5  # so few values, each seen so often, are symbols
 _MOST_CLASSES = 20  # for neighbours' votes and for classifiers
 _FEWEST_TO_LEARN, _MOST_TO_LEARN = 200, 100_000
 _K = 6
+_THIN = 1.0  # nats
 
 
 def information(sample: Sample, order: float, k: int | None = None) -> Estimate:
@@ -147,20 +148,28 @@ def _by_densities(cloud: Cloud, on_left: int, k: int | None) -> Estimate:
     sample, ks = cloud.sample, [k or _K, FARTHER * (k or _K)]
     symbols = [tuple(of_kind(side, "category")) for side in (sample.left, sample.features)]
     left, right = (symbol_codes(side, len(cloud)) for side in symbols)
-    parts = (
-        (1, cloud.points, symbol_codes([*symbols[0], *symbols[1]], len(cloud))),
-        (-1, cloud.points[:, :on_left], left),
-        (-1, cloud.points[:, on_left:], right),
-    )
-    gains = np.zeros((2, len(cloud)))
-    for sign, points, cells in parts:
-        if points.size:
-            part = Cloud(sample, points, cells)
-            found = densities(part, ks if points.shape[1] > 1 else ks[:1])
-            gains += sign * np.array([density.log() for density in found])
-    near, far = (mean_of(gain, sample.weights) for gain in gains)
+    both = symbol_codes([*symbols[0], *symbols[1]], len(cloud))
+
+    def gains(points: np.ndarray, normal: bool) -> list[Mean]:
+        logs = np.array([density.log() for density in densities(Cloud(sample, points, both), ks)])
+        for side, cells in ((points[:, :on_left], left), (points[:, on_left:], right)):
+            if normal and side.shape[1] == 1 and not cells.any():
+                logs += (side[:, 0] ** 2 + math.log(2 * math.pi)) / 2
+            elif side.size:
+                found = densities(Cloud(sample, side, cells), ks if side.shape[1] > 1 else ks[:1])
+                logs -= np.array([density.log() for density in found])
+        return [mean_of(row, sample.weights) for row in logs]
+
+    # Normal scores have margins with no noise in them, but they blur a very thin relation.
+    even = sample.weights.max() == 1 and not is_dependent(sample)
+    near, far = gains(about_label.normal_scores(cloud.points) if even else cloud.points, even)
+    if even and near.value > _THIN:
+        near, far = max((near, far), gains(cloud.points, False), key=lambda pair: pair[0].value)
     mean, shift = extrapolated(cloud, near, far)
+    if not shift:  # with no drift to fear, the farther neighbours are the steadier
+        mean = Mean((near.value + 2 * far.value) / 3, (near.influence + far.influence) / 2)
     if all(symbols):
         shared = shared_symbols.shannon(replace(sample, left=symbols[0], features=symbols[1]))
         mean = mean._replace(value=mean.value + shared.estimate)
-    return clipped(with_interval(cloud.draws, mean, abs(shift) / 2, abs(shift)), 0)
+    slack = abs(shift) + blur(cloud) / 2
+    return clipped(with_interval(cloud.draws, mean, slack / 2, slack), 0)

@@ -56,15 +56,20 @@ def shannon(sample: Sample) -> Estimate:
     else:
         by_chance, seen = _soft_by_chance(sample), np.log1p(ab)
         side_a, side_b = np.log1p(a), np.log1p(b)
-    everyone = digamma(others + 1)
-    entropy = float(min(np.average(everyone - side, None, weights) for side in (side_a, side_b)))
+    entropy = float(min(np.average(np.log((others + 1) / (c + 1)), None, weights) for c in (a, b)))
     room = float(min(np.average(side - by_chance, None, weights) for side in (side_a, side_b)))
     if entropy <= 1e-12:
         return Estimate(0.0, (0.0, 0.0) if sample.confidence else None)
     # While few pairs coincide, the estimate leans towards none.
     doubt = _PRIOR_PAIRS / size * max(1 - room / entropy, 0) ** 2
-    stretch = entropy / (room + doubt)
+    stretch = entropy / max(room + doubt, 1e-300)
     mean = mean_of((seen - by_chance) * stretch, weights)
+    # Between the ends, small cells cannot tell a few pure cells from many slightly impure ones.
+    # The second kind holds up to 0.3 less for a label of one bit, and more for a richer label.
+    unknown = 0.3 * math.sqrt(max(1 - room / entropy, 0)) * max(mean.value, 0)
+    unknown *= max(1 - (mean.value / entropy) ** 2, 0)
+    richness = max(entropy / math.log(2), 1)
+    mean = mean._replace(value=mean.value - unknown / richness)
     found = with_interval(sample, mean)
     if room * size < _PRIOR_PAIRS < entropy * size:
         found = Estimate(mean.value, found.interval and (0, entropy), (_NO_REPEATS,))
@@ -73,7 +78,8 @@ def shannon(sample: Sample) -> Estimate:
         cells = float(weights @ ((ab > 0) / (ab + 1)))
         extra = normal_quantile(sample.confidence) * stretch * math.sqrt(cells / 2) / size
         half = math.hypot(found.interval[1] - mean.value, extra)
-        found = Estimate(mean.value, (mean.value - half, mean.value + half))
+        low, high = mean.value - half - unknown / 3, mean.value + half + unknown * richness
+        found = Estimate(mean.value, (low, high))
     details = window_details(joint) if "widths" in vars(joint) else {}
     return clipped(replace(found, details=details), 0, entropy)
 
