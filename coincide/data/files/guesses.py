@@ -107,12 +107,12 @@ class Guesser:
     def readings(self, name: str, cells: Collection[str]) -> list[Reading]:
         wanted = self.options.types.get(name)
         found: list[Reading] = []
-        if wanted in (None, "number"):
-            found += [numbers.Plain(whole=True, zeros=True)] if wanted else []
-            found += numbers.number_readings(cells, self._decimal(name))
         if wanted in (None, "date"):
             found += dates.date_readings(cells, self.options.date_order)
             found += dates.DIGITS_AS_DATES if wanted else ()
+        if wanted in (None, "number"):
+            found += [numbers.Plain(whole=True, zeros=True)] if wanted else []
+            found += numbers.number_readings(cells, self._decimal(name))
         if wanted is None and any(cell.lower() in ("true", "false") for cell in cells):
             found.append(Boolean())
         return found
@@ -128,10 +128,10 @@ class Guesser:
             plain = numbers.plain_reading(cells)
         if plain and wanted != "date" and (plain.whole or self._decimal(name) != ","):
             return Typed(plain, None, padded, self.options.na)
-        if not wanted and numbers.identifier(cells):
-            return None
         best, fitting = best_readings(cells or [""], self.readings(name, cells))
         if not wanted and fitting < (1 if insist else max(1, _LEAST_SHARE * len(cells))):
+            return None
+        if not wanted and best[0].noun == "number" and numbers.identifier(cells):
             return None
         first, best = best[0], best if fitting == len(cells) else []
         rivals = [

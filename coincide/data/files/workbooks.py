@@ -22,10 +22,12 @@ _MOST_CELLS = 200_000_000
 def open_workbook(content: Content, options: ReadOptions) -> Part:
     try:
         with CalamineWorkbook.from_filelike(io.BytesIO(content.read())) as book:
-            sheet, notes = _choose(book, content.title, options.sheet)
-            rows = _cells(sheet, content.title)
+            # OpenDocument's merged cells cannot be loaded.
+            merges = b"opendocument" not in content.read(100)
+            sheet, notes = _choose(book, content.title, options.sheet, merges)
+            rows = _cells(sheet, content.title, merges)
     except CalamineError as error:
-        raise CoincideError(f"Cannot read {content.title} as a workbook: {error}.") from error
+        raise CoincideError(f"Cannot read {content.title} as a workbook: {error}") from error
     text = as_csv(
         ([_text(cell) for cell in row] if any(c != "" for c in row) else [] for row in rows), ","
     )
@@ -40,11 +42,11 @@ def open_workbook(content: Content, options: ReadOptions) -> Part:
     return replace(part, notes=(*notes, *part.notes), separator="", pointed=pointed)
 
 
-def _choose(book: Any, title: str, wanted: str | int | None) -> tuple[Any, list[str]]:
+def _choose(book: Any, title: str, wanted: str | int | None, merges: bool) -> tuple[Any, list[str]]:
     """Return the sheet asked for, or else the one beside which the others are mere notes."""
 
     def load(name: str) -> Any:
-        return book.get_sheet_by_name(name, load_merged_cells=True)
+        return book.get_sheet_by_name(name, load_merged_cells=merges)
 
     names = book.sheet_names
     if wanted is not None:
@@ -83,12 +85,12 @@ def _top(sheet: Any) -> Any:
     return sheet.to_python(nrows=1)
 
 
-def _cells(sheet: Any, title: str) -> list[list[Any]]:
+def _cells(sheet: Any, title: str, merges: bool) -> list[list[Any]]:
     if (sheet.total_height + 1) * (sheet.total_width + 1) > _MOST_CELLS:
         raise CoincideError(f"{title} spans over {_MOST_CELLS:,} cells. Save its table as CSV.")
     rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     # A cell merged down a column shows its value beside each of those rows.
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges if merges else ():
         for row in rows[top + 1 : bottom + 1] if left == right < len(rows[0]) else ():
             row[left] = rows[top][left]
     return rows

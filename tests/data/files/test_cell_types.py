@@ -94,6 +94,7 @@ def test_the_last_cell_counts_as_much_as_the_first(column, cells, last, note):
         (["01/02/2024"], "2024-02-01 or 2024-01-02", {"date_order": "mdy"}, date(2024, 1, 2)),
         (["1.5", "2.5", "1,5"], "two ways", {"types": {"x": "text"}}, "1,5"),
         (["13/01/2024", "01/13/2024"], "two ways", {"types": {"x": "text"}}, "01/13/2024"),
+        (["2024-01-02"] * 9 + ["00000000"], "row 11", {"na": "00000000"}, None),
         (["2024-01-02"] * 9 + ["2024-02-30"], "row 11", {"na": "2024-02-30"}, None),
     ],
     ids=lambda value: repr(value)[-25:],

@@ -1,6 +1,7 @@
 import gzip
 import io
 import pickle
+import zipfile
 from datetime import date, datetime
 
 import polars as pl
@@ -74,6 +75,19 @@ def test_sheets(load):
     assert load(years, sheet="Second") == load(years, sheet=2) == ({"a": [5], "b": [6]}, "")
     with pytest.raises(CoincideError, match="Did you mean 'Second'"):
         load(years, sheet="second")
+
+
+def test_opendocument(load):
+    cells = [
+        'office:value-type="string" office:string-value="x"',
+        'office:value-type="float" office:value="1.5"',
+    ]
+    rows = "".join(f"<table:table-row><table:table-cell {c}/></table:table-row>" for c in cells)
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="Data">{rows}</table:table>')
+    assert load(buffer.getvalue()) == ({"x": [1.5]}, "")
 
 
 def test_a_sheet_laid_out_by_hand(load):
