@@ -78,8 +78,10 @@ def _rows(block: bytes, separator: int) -> tuple[np.ndarray, np.ndarray, np.ndar
     data = np.frombuffer(block.ljust(len(block) // 64 * 64 + 64), np.uint8)
     is_newline = data == _NEWLINE
     ends, newlines = np.flatnonzero(is_newline), _bits(is_newline)
-    separators, quotes, returns = (_bits(data == byte) for byte in (separator, _QUOTE, _RETURN))
-    content = _bits(data > _SPACE) & ~quotes
+    separators, quotes, returns = (
+        _bits(data == byte) if byte in block else np.zeros_like(newlines)
+        for byte in (separator, _QUOTE, _RETURN)
+    )
     if quotes.any():
         inside, edges = _inside(quotes), separators | newlines | quotes | returns
         opened_late = quotes & inside & ~_following(edges, first=1)
@@ -90,15 +92,16 @@ def _rows(block: bytes, separator: int) -> tuple[np.ndarray, np.ndarray, np.ndar
         returns &= ~inside
         if (newlines & inside).any():
             ends = ends[_per_row(newlines & ~inside, ends + 1) > 0]
-    if (_following(returns) & ~newlines).any():
+    if returns.any() and (_following(returns) & ~newlines).any():
         return None
     starts = np.append(0, ends[:-1] + 1)
     cells = _per_row(separators, ends) + 1
     first = data[starts]
     filled = (first > _QUOTE) & (first != separator)
     if not filled.all():
+        content = _bits(data > _SPACE) & ~quotes & ~separators
         # A lone "" is how a table of one column writes a missing value.
-        filled = (_per_row(content & ~separators, ends) > 0) | ((cells == 1) & (first == _QUOTE))
+        filled = (_per_row(content, ends) > 0) | ((cells == 1) & (first == _QUOTE))
     return starts, cells, filled
 
 

@@ -43,7 +43,7 @@ _SUFFIXES: dict[str, Format] = {
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _LARGE_GZIP = 64 * 2**20
 _GZIP_RATIO = 5
-_BLOCK = 2**19
+_BLOCK = 2**18
 _FAILURES = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, csv.Error)
 
 
