@@ -8,6 +8,12 @@ from .analyses.known_overlap import overlap as overlap
 from .analyses.minimum_error import bayes_error as bayes_error
 from .analyses.pair_counts import coincidences as coincidences
 from .analyses.plugin_list import plugins as plugins
+from .analyses.questions.error_segments import segments as segments
+from .analyses.questions.model_headroom import headroom as headroom
+from .analyses.questions.row_ambiguity import ambiguity as ambiguity
+from .analyses.questions.row_growth import learning_curve as learning_curve
+from .analyses.questions.term_importance import importance as importance
+from .analyses.questions.term_selection import select as select
 from .analyses.shared_information import mutual_information as mutual_information
 from .analyses.tree_files import load_tree as load_tree
 from .analyses.tree_fitting import tree as tree

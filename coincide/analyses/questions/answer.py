@@ -1,0 +1,74 @@
+"""What the answers to all the questions share."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from coincide.analyses.request import Prepared
+from coincide.analyses.result import Result
+from coincide.data.frames import build_frame
+from coincide.display.summary import percent
+from coincide.estimators.questions.inquiry import Inquiry
+
+Interval = tuple[float, float] | None
+
+_BALANCED = (
+    "Since a class is rare, these answers use the balanced error, which weighs the classes "
+    "equally. Give priors to choose other weights."
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Answer(Result):
+    """A result that is judged against the minimum error.
+
+    Attributes:
+        minimum_error: The estimate for all the terms and rows.
+        baseline: The error of always naming the likeliest class.
+        balanced: Whether every error here is the balanced error, because a class is rare.
+    """
+
+    COLUMNS: ClassVar[tuple[str, ...]] = ()  # of `to_frame`, where it may have no rows
+
+    minimum_error: float
+    baseline: float
+    balanced: bool
+    confidence: float | None
+
+    @property
+    def _measure(self) -> str:
+        return "balanced error" if self.balanced else "error"
+
+    def to_frame(self) -> Any:
+        """Return the result as a frame, in the input's library."""
+        if self.records():
+            return super().to_frame()
+        return build_frame({name: [] for name in self.COLUMNS}, self.library)
+
+
+def shared_fields(prepared: Prepared, inquiry: Inquiry, *notes: str) -> dict[str, Any]:
+    """The fields of `Answer`, with the notes that bear on every answer after a verb's own."""
+    return {
+        "minimum_error": inquiry.estimate,
+        "baseline": inquiry.limit.baseline,
+        "balanced": inquiry.balanced,
+        "confidence": inquiry.sample.confidence,
+        "estimator": "auto",
+        **prepared.common(*notes, *[_BALANCED] * inquiry.balanced, *inquiry.outcome.notes),
+    }
+
+
+def wanted(inquiry: Inquiry, low: float, high: float) -> Interval:
+    """An interval, unless the user has switched them off."""
+    return None if inquiry.sample.confidence is None else (float(low), float(high))
+
+
+def ends(interval: Interval, prefix: str = "") -> dict[str, float | None]:
+    low, high = interval or (None, None)
+    return {f"{prefix}low": low, f"{prefix}high": high}
+
+
+def with_range(value: float, low: float | None, high: float | None) -> str:
+    """As in "12.0% (11.2% to 12.9%)"."""
+    if low is None or high is None:
+        return percent(value)
+    return f"{percent(value)} ({percent(low)} to {percent(high)})"

@@ -1,0 +1,124 @@
+"""`segments`: readable rules for where the irreducible error sits."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from coincide.analyses.options import By, Missing, Options, Priors
+from coincide.analyses.questions.answer import (
+    Answer,
+    ends,
+    shared_fields,
+    wanted,
+    with_range,
+)
+from coincide.analyses.questions.regions import Regions
+from coincide.analyses.request import Prepared, analyse
+from coincide.analyses.result import Grouped
+from coincide.display import question_plots
+from coincide.display.summary import Grid, Summary, percent
+from coincide.estimators.error.rates import Rate
+from coincide.estimators.intervals import normal_quantile
+from coincide.estimators.questions.inquiry import Inquiry
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Segments(Answer):
+    """The parts of the table in which the error is clearly above average, the costliest first.
+
+    Attributes:
+        segments: One record for each, as in `to_frame`: its `rule`, its `rows` and their `share`,
+            its held-out `error` with an interval, and its `share_of_errors`.
+        error: The held-out error on all rows.
+        error_elsewhere: That on the rows in no segment.
+    """
+
+    COLUMNS = ("rule", "rows", "share", "error", "low", "high", "share_of_errors")
+
+    segments: list[dict[str, Any]]
+    error: float
+    error_elsewhere: float
+
+    def records(self) -> list[dict[str, Any]]:
+        return [dict(segment) for segment in self.segments]
+
+    def summary(self) -> Summary:
+        facts = [("All rows", f"{percent(self.error)} held-out {self._measure}")]
+        if not self.segments:
+            return Summary("No simple rule finds rows with more error", facts, notes=self.notes)
+        errors, share = (
+            sum(s[name] for s in self.segments) for name in ("share_of_errors", "share")
+        )
+        weighed = ", with the classes weighed equally" * self.balanced
+        rows = [
+            [s["rows"], with_range(s["error"], s["low"], s["high"]), s["rule"]]
+            for s in self.segments
+        ]
+        return Summary(
+            f"{errors:.0%} of the errors lie in {share:.0%} of the rows{weighed}",
+            [*facts, ("Outside the segments", percent(self.error_elsewhere))],
+            [Grid(["rows", "held-out error", "where"], rows)],
+            self.notes,
+        )
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw each segment's held-out error, beside that of the other rows."""
+        return question_plots.plot_segments(self.segments, self.error_elsewhere, self._measure, ax)
+
+
+def segments(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    priors: Priors = None,
+    groups: Any = None,
+    lag: int = 0,
+    by: By = None,
+    missing: Missing = "keep",
+    confidence: float | None = 0.95,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: bool | None = None,
+    env: Mapping[str, Any] | None = None,
+) -> Segments | Grouped[Segments]:
+    """Find a few readable rules for the rows on which even the best classifier errs most."""
+    options = Options(
+        weights, priors, groups, lag, by, missing, confidence, seed, threads, progress, env
+    )
+
+    def compute(prepared: Prepared) -> Segments:
+        return segments_of(Regions(prepared, Inquiry.of(prepared.sample)))
+
+    return analyse(formula, data, options, compute, left="classes")
+
+
+def segments_of(regions: Regions) -> Segments:
+    inquiry, limit = regions.inquiry, regions.inquiry.limit
+    wrong, overall = 1.0 * limit.wrong, limit.achieved.value
+    found, elsewhere = [], np.ones(len(wrong), bool)
+    for region in regions.find(limit.local_errors, wrong) if limit.signal else ():
+        error, margin = regions.mean(region.members, wrong)
+        if region.members.all() or error - margin <= overall:
+            continue
+        elsewhere &= ~region.members
+        spread = error * (1 - error) * normal_quantile(inquiry.confidence) ** 2
+        rate = Rate(error, spread / margin**2 if min(margin, spread) > 1e-9 else region.rows)
+        found.append(
+            {
+                "rule": region.rule,
+                "rows": region.rows,
+                "share": region.share,
+                "error": error,
+                **ends(wanted(inquiry, *rate.interval(inquiry.confidence))),
+                "share_of_errors": region.share * error / overall,
+            }
+        )
+    return Segments(
+        segments=sorted(found, key=lambda segment: -segment["share_of_errors"]),
+        error=overall,
+        error_elsewhere=regions.mean(elsewhere, wrong)[0],
+        **shared_fields(regions.prepared, inquiry, *regions.notes),
+    )

@@ -1,0 +1,144 @@
+"""A few readable rules for where a per-row quantity is high."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from coincide.analyses.request import Prepared
+from coincide.analyses.tree_fitting import tree_of
+from coincide.data.codes import observed
+from coincide.errors import CoincideError, listing
+from coincide.estimators.error.rates import unit_shares
+from coincide.estimators.intervals import normal_quantile, variance_of_sum
+from coincide.estimators.questions.inquiry import Inquiry
+from coincide.formula.feature import Feature
+from coincide.trees.fitting import Settings
+from coincide.trees.inputs import inputs_of
+from coincide.trees.model import Model
+from coincide.trees.nodes import class_counts, leaves_of, trimmed
+from coincide.trees.rules import rules_of
+
+MOST_LEAVES, MOST_DEPTH = 8, 5
+CHANCE = 12.0  # the squared standard errors by which a split's sides must differ
+MINOR = 0.04  # a split must explain this share of what all the splits do
+MOST_LEVELS, MOST_ELEMENTS = 100, 16  # beyond which a rule cannot be read
+MOST_ROWS = 60_000
+
+
+@dataclass(frozen=True)
+class Region:
+    """The scored rows that meet a rule, with their share of the population."""
+
+    rule: str
+    members: np.ndarray
+    rows: int
+    share: float
+
+
+class Regions:
+    """Parts an inquiry's scored rows into leaves, and averages over them under its priors."""
+
+    def __init__(self, prepared: Prepared, inquiry: Inquiry) -> None:
+        self.prepared, self.inquiry, self.scored = prepared, inquiry, inquiry.scored
+        self.unit = unit_shares(self.scored)[self.scored.labels]
+        self.mass = self.unit * self.scored.weights
+        features = inquiry.study.screened.sample.features
+        self.features = tuple(filter(_readable, features))
+        kept = {feature.name for feature in self.features}
+        left_out = listing(f.name for f in features if f.name not in kept)
+        self.notes = [f"No readable rule can be made of {left_out}."] * bool(left_out)
+
+    def mean(self, members: np.ndarray, values: np.ndarray) -> tuple[float, float]:
+        """The mean in a region, and half its interval."""
+        total = self.mass @ members
+        mean = float(self.mass @ (members * values) / total)
+        variance = variance_of_sum(self.scored, self.unit * members * (values - mean) / total)
+        return mean, normal_quantile(self.inquiry.confidence) * float(np.sqrt(variance))
+
+    def find(self, expected: np.ndarray, counted: np.ndarray) -> Iterator[Region]:
+        """Grow a tree on what the class shares expect, and keep the splits that labels bear out.
+
+        `expected` lies between 0 and 1, and owes nothing to a row's own label.
+        """
+        leaves, rules = np.zeros(len(counted), np.int64), ["always"]
+        if self.features and np.ptp(expected) > 1e-9 and np.ptp(counted) > 0:
+            model = self._grow(expected)
+            study = self.inquiry.study
+            positions = study.screened.sample.positions[study.scored.rows]
+            values = np.array([one.read(self.prepared.table)[positions] for one in model.inputs])
+            if model.inputs:
+                shape = trimmed(model.shape, self._unfounded(model, values, counted))
+                nodes = leaves_of(shape, values)
+                counts = class_counts(shape, nodes, np.zeros_like(leaves), self.mass, 1)
+                model = replace(model, shape=shape, counts=np.tile(counts + 1e-12, 2))
+                rules = [rule.condition for rule in rules_of(model, range(len(model.leaves)))]
+                leaves = np.argmax(nodes[:, None] == model.leaves, axis=1)
+        for leaf, rule in enumerate(rules):
+            if (share := float(self.mass @ (members := leaves == leaf))) > 0:
+                yield Region(rule, members, int(self.scored.weights @ members), share)
+
+    def _grow(self, expected: np.ndarray) -> Model:
+        """Each row enters as two, of the classes "low" and "high", which share its weight."""
+        study = self.inquiry.study
+        sample = replace(study.screened.sample, features=self.features, left=(), units=())
+        ranks = np.argsort(study.screened.sample.order)[study.scored.rows]
+        some = np.argsort(ranks, kind="stable")[:: 1 + len(ranks) // MOST_ROWS]
+        high = np.clip(expected[some] / max(expected.max(), 0.5), 1e-6, 1 - 1e-6)
+        both = replace(
+            sample.take(np.tile(study.scored.rows[some], 2)),
+            labels=np.repeat(np.arange(2, dtype=np.int32), len(some)),
+            classes=("low", "high"),
+            weights=np.tile(self.mass[some], 2) * np.r_[1 - high, high],
+            given_priors=None,
+        )
+        effective = both.weights.sum() ** 2 / (both.weights @ both.weights)
+        least = effective * max(0.01, min(20 / self.scored.weights.sum(), 0.3))
+        settings = Settings(prune=False, max_depth=MOST_DEPTH, min_samples_leaf=least)
+        return tree_of(replace(self.prepared, sample=both), "", "gini", settings).model
+
+    def _unfounded(self, model: Model, values: np.ndarray, counted: np.ndarray) -> np.ndarray:
+        """The nodes to close, so that each split left pays its price in squared error."""
+        leaves, one_class = leaves_of(model.shape, values), np.zeros(len(counted), np.int64)
+        centred = counted - self.mass @ counted
+        sizes, sums = (
+            class_counts(model.shape, leaves, one_class, weights, 1)[:, 0]
+            for weights in (self.mass, self.mass * centred)
+        )
+        explained = sums**2 / np.maximum(sizes, 1e-300)
+        price = CHANCE * variance_of_sum(self.scored, self.unit * centred)
+        price = max(price, MINOR * explained[model.leaves].sum(), 1e-12)
+        while True:
+            worth, count = explained.copy(), np.ones(len(sums), np.int64)
+            closed = np.zeros(len(sums), bool)
+            for node in reversed(range(len(sums))):
+                if children := list(model.children(node)):
+                    closed[node] = worth[children].sum() - price <= worth[node]
+                    if not closed[node]:
+                        worth[node] = worth[children].sum() - price
+                        count[node] = count[children].sum()
+            if count[0] <= MOST_LEAVES:
+                return closed
+            price *= 1.3
+
+
+def splittable(feature: Feature) -> bool:
+    """Whether a tree can split a term without taking its every text or vector apart."""
+    if feature.detector is None:
+        return True
+    try:
+        inputs = inputs_of([feature])[0]
+    except CoincideError:
+        return False
+    return all(one.key or (one.kind != "category" and one.element is None) for one in inputs)
+
+
+def _readable(feature: Feature) -> bool:
+    column = feature.column
+    if feature.kind == "category":
+        return column.ordered or len(observed(column).levels) <= MOST_LEVELS
+    if feature.kind == "vector":
+        return column.values.shape[1] <= MOST_ELEMENTS
+    if feature.detector is None:
+        return True
+    return splittable(feature) and len(inputs_of([feature])[0][0].levels) <= MOST_LEVELS

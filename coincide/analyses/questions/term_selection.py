@@ -1,0 +1,147 @@
+"""`select`: the fewest terms that do as well as all."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from coincide.analyses.options import By, Missing, Options, Priors
+from coincide.analyses.questions.answer import (
+    Answer,
+    Interval,
+    ends,
+    shared_fields,
+    wanted,
+    with_range,
+)
+from coincide.analyses.questions.term_importance import refit_notes
+from coincide.analyses.request import Prepared, analyse
+from coincide.analyses.result import Grouped
+from coincide.display import question_plots
+from coincide.display.summary import Summary, percent
+from coincide.errors import counted, listing
+from coincide.estimators.questions.inquiry import Inquiry
+from coincide.estimators.questions.refits import Refits, terms_of
+from coincide.estimators.questions.smallest_set import Search, flattery, search
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Selection(Answer):
+    """A small set of terms whose minimum error is within noise of the full set's.
+
+    Attributes:
+        formula: The label and those terms, ready for any verb. With no term, it ends in `~ 1`.
+        terms: Their names, the most used first.
+        columns: The table's columns that they use.
+        dropped: The names of the other terms.
+        estimate: Their minimum error, raised by as much as the search flatters it.
+        steps: The minimum error of the first term, of the first two, and so on.
+    """
+
+    COLUMNS = ("term", "error")
+
+    formula: str
+    terms: list[str]
+    columns: list[str]
+    dropped: list[str]
+    estimate: float
+    interval: Interval
+    steps: list[float | None]
+
+    def records(self) -> list[dict[str, Any]]:
+        return [
+            {"term": term, "error": error}
+            for term, error in zip(self.terms, self.steps, strict=True)
+        ]
+
+    def summary(self) -> Summary:
+        total = counted(len(self.terms) + len(self.dropped), "term")
+        headline = f"{len(self.terms):,} of {total} will do"
+        if not self.terms:
+            headline = "No term does better than guessing"
+        facts = [
+            ("Formula", self.formula),
+            (f"Minimum {self._measure}", with_range(self.estimate, **ends(self.interval))),
+            ("With all terms", percent(self.minimum_error)),
+            ("Guessing", percent(self.baseline)),
+        ]
+        if self.dropped:
+            facts.append(("Left out", listing(self.dropped, 12)))
+        return Summary(headline, facts, notes=self.notes)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the minimum error as the terms are added, beside that of all terms."""
+        steps = [(t, e) for t, e in zip(self.terms, self.steps, strict=True) if e is not None]
+        return question_plots.plot_steps(
+            steps, self.baseline, self.minimum_error, self._measure, ax
+        )
+
+
+def select(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    priors: Priors = None,
+    groups: Any = None,
+    lag: int = 0,
+    by: By = None,
+    missing: Missing = "keep",
+    confidence: float | None = 0.95,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: bool | None = None,
+    env: Mapping[str, Any] | None = None,
+) -> Selection | Grouped[Selection]:
+    """Find the fewest terms whose minimum error is within noise of the full set's.
+
+    Noise is one standard error. Columns that matter only together are kept together.
+    """
+    options = Options(
+        weights, priors, groups, lag, by, missing, confidence, seed, threads, progress, env
+    )
+
+    def compute(prepared: Prepared) -> Selection:
+        inquiry = Inquiry.of(prepared.sample)
+        with inquiry.progress("Trying sets of terms"):
+            refits = Refits(inquiry)
+            return selection_of(prepared, refits, search(refits))
+
+    return analyse(formula, data, options, compute, left="classes")
+
+
+_MOST_STEPS = 12
+
+
+def selection_of(prepared: Prepared, refits: Refits, smallest: Search) -> Selection:
+    inquiry, kept = refits.inquiry, smallest.kept
+    flattered, margin = flattery(refits, smallest)
+    chosen = refits.of(kept)
+    # No part of the terms can do better than all of them, whatever it seems to do on these rows.
+    rise = max(chosen.limit.estimate - refits.full.limit.estimate + flattered, 0.0)
+    estimate = min(inquiry.estimate + rise, inquiry.limit.baseline)
+    low, high = inquiry.interval
+    below, above = inquiry.estimate - low, math.hypot(high - inquiry.estimate, margin)
+    firsts = [terms_of(kept[:size]) for size in range(1, min(len(kept), _MOST_STEPS))]
+    shift = inquiry.estimate - refits.full.limit.estimate
+    steps: list[float | None] = [
+        float(np.clip(fit.limit.estimate + shift, estimate, inquiry.limit.baseline))
+        for fit in refits.each(firsts)
+    ]
+    steps += [None] * (len(kept) - len(steps) - 1) + [estimate] * bool(kept)
+
+    terms = {feature.name: feature.term for feature in prepared.sample.features if feature.term}
+    label = " + ".join(term.text for term in prepared.formula.left)
+    right = " + ".join(":".join(terms[name].text for name in unit) for unit in kept)
+    return Selection(
+        formula=f"{label} ~ {right or 1}",
+        terms=[":".join(unit) for unit in kept],
+        columns=list(dict.fromkeys(c for unit in kept for n in unit for c in terms[n].columns)),
+        dropped=[":".join(unit) for unit in refits.units if unit not in kept],
+        estimate=estimate,
+        interval=wanted(inquiry, max(estimate - below, 0), min(estimate + above, 1)),
+        steps=steps,
+        **shared_fields(prepared, inquiry, *refit_notes(refits)),
+    )

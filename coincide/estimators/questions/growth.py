@@ -1,0 +1,74 @@
+"""The achieved error and the estimate on ever fewer of the rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from coincide.estimators.auto.limit import Limit, find_limit
+from coincide.estimators.auto.study import Scored, Study
+from coincide.estimators.error.rates import mean_and_variance
+from coincide.estimators.questions.inquiry import Inquiry
+from coincide.estimators.questions.refits import margin_of
+
+HALVINGS = 5
+FEWEST_ROWS = 20
+WORTH_HAVING = 0.1  # of the achieved error
+LEAST_GAIN = 0.005
+
+
+@dataclass(frozen=True)
+class Growth:
+    """The limit at each number of rows, and what the last doubling took off the achieved error."""
+
+    sizes: list[int]
+    limits: list[Limit]
+    last_gain: float
+    still_falling: bool
+
+    @property
+    def verdict(self) -> str:
+        last = self.limits[-1]
+        achieved = last.achieved.value
+        worthwhile = max(WORTH_HAVING * achieved, LEAST_GAIN)
+        falling = self.still_falling and self.last_gain > worthwhile
+        # A gap to the estimate that is within the noise of the count proves nothing.
+        short = achieved - last.estimate > max(
+            1.5 * worthwhile, achieved - last.achieved.interval(0.95)[0]
+        )
+        if last.signal and achieved > LEAST_GAIN and (falling or short):
+            return "more rows"
+        return "neither" if achieved <= min(LEAST_GAIN, last.baseline / 10) else "better columns"
+
+
+def growth(inquiry: Inquiry) -> Growth:
+    """Every model is scored on the same held-out rows, so that small ones are not judged by few."""
+    study = inquiry.study
+    total, learning = len(study.model.table), study.learning_rows()
+    fewest = max(FEWEST_ROWS, 3 * len(inquiry.sample.classes))
+    wanted = [size for step in range(1, HALVINGS + 1) if (size := total >> step) >= fewest]
+    draws = {len(table): (table, splits) for table, splits in map(inquiry.fewer_rows, wanted)}
+    sizes = sorted(draws.keys() - {total})
+
+    def limit_at(size: int) -> Limit:
+        model = study.relearn(*draws[size]).model
+        shares = np.empty_like(learning.shares)
+        for fold, classifier in enumerate(model.classifiers):
+            own = study.model.splits.held_out(fold)
+            shares[own] = classifier.shares(study.model.table.take(own))
+        scored = Scored(learning.sample, learning.rows, shares)
+        return find_limit(Study(study.screened, model, scored), inquiry.priors)
+
+    limits: list[Limit] = []
+    for limit in study.screened.sample.workers.map(limit_at, sizes[::-1]):
+        limits.insert(0, limit)
+        inquiry.advance()
+    gain, falling = 0.0, False
+    if limits:
+        same_rows = Study(study.screened, study.model, learning)
+        saved = 1.0 * limits[-1].wrong - find_limit(same_rows, inquiry.priors).wrong
+        rows = inquiry.rows_of(same_rows)
+        gain = mean_and_variance(rows, saved)[0]
+        falling = gain > margin_of(rows, saved, inquiry)
+    return Growth([*sizes, total], [*limits, inquiry.limit], gain, falling)

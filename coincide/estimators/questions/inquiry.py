@@ -1,0 +1,120 @@
+"""One study by `auto`, and the error by which every further question is judged."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from coincide.estimators.auto.estimator import balanced_limit, conclude
+from coincide.estimators.auto.learning import Splits
+from coincide.estimators.auto.limit import Limit, find_limit
+from coincide.estimators.auto.study import Study, study
+from coincide.estimators.auto.table import Table
+from coincide.estimators.sample import Sample
+from coincide.registry import Estimate
+
+_LEAST_PER_CLASS = 2
+
+
+@dataclass(eq=False)
+class Inquiry:
+    """A sample's study, shared by the questions that are asked of it.
+
+    Attributes:
+        outcome: What `bayes_error` says.
+        priors: Equal ones where a common class hides the signal; else None, for the sample's.
+        limit: The minimum error under those priors.
+        advance: Called after each model that is fitted.
+    """
+
+    sample: Sample
+    study: Study
+    outcome: Estimate
+    priors: np.ndarray | None
+    limit: Limit
+    advance: Callable[[], None] = lambda: None
+
+    @staticmethod
+    def of(sample: Sample) -> Inquiry:
+        learnt = study(sample)
+        limit, priors = find_limit(learnt), None
+        if sample.given_priors is None and (balanced := balanced_limit(learnt, limit)):
+            limit, priors = balanced, np.full(len(sample.classes), 1 / len(sample.classes))
+        outcome = conclude(learnt)
+        silent = replace(learnt.screened.sample, workers=replace(sample.workers, progress=False))
+        learnt = replace(learnt, screened=replace(learnt.screened, sample=silent))
+        return Inquiry(sample, learnt, outcome, priors, limit)
+
+    @property
+    def balanced(self) -> bool:
+        return self.priors is not None
+
+    @property
+    def confidence(self) -> float:
+        """The level of the tests behind a verdict, which are needed even without intervals."""
+        return self.sample.confidence or 0.95
+
+    @property
+    def estimate(self) -> float:
+        return self.limit.estimate if self.balanced else self.outcome.estimate
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        if self.balanced or self.outcome.interval is None:
+            return self.limit.interval(self.confidence)
+        return self.outcome.interval
+
+    @cached_property
+    def scored(self) -> Sample:
+        """The rows that `limit.wrong` and `limit.local_errors` speak of."""
+        return self.rows_of(self.study)
+
+    def rows_of(self, learnt: Study) -> Sample:
+        sample = learnt.scored.sample
+        return sample if self.priors is None else replace(sample, given_priors=self.priors)
+
+    def shares_of(self, learnt: Study, priors: np.ndarray | None = None) -> np.ndarray:
+        """The scored rows' held-out class shares, under `priors` or else the inquiry's."""
+        priors = self.rows_of(learnt).priors if priors is None else priors
+        odds = learnt.scored.shares * learnt.costs(priors)
+        return odds / odds.sum(1, keepdims=True)
+
+    @contextmanager
+    def progress(self, title: str) -> Iterator[None]:
+        """Show a bar that moves with each model fitted."""
+        with self.sample.workers.bar(title, None) as self.advance:
+            yield
+
+    def fewer_rows(self, size: int, *, favour_rare: bool = False) -> tuple[Table, Splits]:
+        """About `size` of the learning rows, in their own folds. Smaller draws lie in larger."""
+        table, splits = self.study.model.table, self.study.model.splits
+        sizes = np.bincount(table.labels, minlength=table.classes)
+        groups = self.study.screened.sample.groups
+        if groups is not None and not favour_rare:  # fewer rows come from fewer groups
+            _, first, group = np.unique(groups[table.origin], True, True)
+            turns = _places(splits.fold[np.sort(first)])[np.argsort(np.argsort(first))]
+            kept = turns[group] < np.ceil((turns.max() + 1) * size / len(table))
+        else:
+            shares = sizes / len(table)
+            quota = size * ((shares + 1 / len(sizes)) / 2 if favour_rare else shares)
+            kept = _places(table.labels) < np.maximum(quota, _LEAST_PER_CLASS)[table.labels]
+            kept |= _places(splits.fold) < _LEAST_PER_CLASS
+        renumbered = np.cumsum(kept) - 1
+        train = tuple(renumbered[rows[kept[rows]]] for rows in splits.train)
+        if size >= len(table) or not all(map(len, train)):
+            return table, splits
+        return table.take(np.flatnonzero(kept)), replace(
+            splits, fold=splits.fold[kept], train=train
+        )
+
+
+def _places(codes: np.ndarray) -> np.ndarray:
+    """How many earlier rows have each row's code."""
+    order, counts = np.argsort(codes, kind="stable"), np.bincount(codes)
+    places = np.empty(len(codes), np.int64)
+    places[order] = np.arange(len(codes)) - np.repeat(np.cumsum(counts) - counts, counts)
+    return places

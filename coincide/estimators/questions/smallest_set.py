@@ -1,0 +1,83 @@
+"""Search for the fewest terms that do as well as all, and measure what the search flatters.
+
+The search starts from the terms that the study used most, and then only takes terms away. So
+columns that matter only together are never judged apart.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from coincide.estimators.error.rates import mean_and_variance
+from coincide.estimators.questions.refits import Fit, Refits, Unit, margin_of, terms_of
+
+FIRST_BLOCKS, MOST_BLOCKS = 12, 48  # many terms are taken away a block at a time
+ENOUGH_CHECKED = 2_000  # rows
+
+
+@dataclass(frozen=True)
+class Search:
+    """The units that were kept, and the sets of terms that were tried on the way."""
+
+    kept: list[Unit]
+    tried: set[frozenset[str]]
+
+
+def search(refits: Refits, fold: int | None = None) -> Search:
+    """Search with all the rows, or without looking at how one fold's rows are classified."""
+    judges = slice(None) if fold is None else refits.splits.fold != fold
+    ranked, best, tried = refits.ranked(fold), refits.full, set()
+
+    def fit_of(units: Sequence[Unit]) -> Fit:
+        tried.add(terms_of(units))
+        return refits.of(units)
+
+    def will_do(units: Sequence[Unit]) -> bool:
+        return refits.rise(best, fit_of(units), judges).value <= refits.noise
+
+    if not refits.inquiry.limit.signal:
+        return Search([], tried)
+    size = 1
+    while size < len(ranked) and not will_do(ranked[:size]):
+        size *= 2
+    kept = ranked[:size]
+    # Among many useless terms the full set learns badly, and would be too easy to match.
+    if refits.loss(fit_of(kept), judges) < refits.loss(best, judges):
+        for units in (kept, ranked[: 2 * size]):
+            best = min(best, fit_of(units), key=lambda fit: refits.loss(fit, judges))
+        kept = kept if will_do(kept) else ranked[: 2 * size]
+
+    step, finest = -(-len(kept) // FIRST_BLOCKS), -(-len(kept) // MOST_BLOCKS)
+    blocks = [kept[start : start + step] for start in range(0, len(kept), step or 1)]
+    while blocks:
+        block = blocks.pop()
+        if will_do(rest := [unit for unit in kept if unit not in block]):
+            kept = rest
+        elif len(block) > finest:
+            blocks += [block[: len(block) // 2], block[len(block) // 2 :]]
+    return Search(kept, tried)
+
+
+def flattery(refits: Refits, found: Search) -> tuple[float, float]:
+    """How much better the chosen terms look for having been chosen on these rows, with a margin.
+
+    The search runs again without a fold, and what it then chooses is scored on that fold. Folds
+    are added while they cost few new fits.
+    """
+    chosen, folds = refits.of(found.kept), refits.splits.fold
+    differences, checked = np.zeros(len(folds)), np.zeros(len(folds), bool)
+    tried = set(found.tried)
+    for fold in range(len(refits.splits.train)):
+        again, own = search(refits, fold), folds == fold
+        other = refits.of(again.kept)
+        differences[own] = (1.0 * other.limit.wrong - chosen.limit.wrong)[own]
+        checked |= own
+        tried |= again.tried
+        if checked.sum() >= ENOUGH_CHECKED or len(tried) > 2 * len(found.tried) + 8:
+            break
+    rows, differences = refits.rows.take(checked), differences[checked]
+    margin = margin_of(rows, differences, refits.inquiry) if differences.any() else 0.0
+    return max(mean_and_variance(rows, differences)[0], 0.0), margin
