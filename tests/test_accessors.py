@@ -35,6 +35,12 @@ def test_verbs_fit_pipe(frame):
     assert frame.pipe(coincide.coincidences, FORMULA, lag=1).counts.sum() == 0
 
 
+def test_a_dask_frame_has_them_too():
+    frame = pytest.importorskip("dask.dataframe").from_pandas(pd.DataFrame(TABLE), npartitions=2)
+    assert frame.coincide.coincidences(FORMULA).counts.tolist() == COUNTS
+    assert frame.pipe(coincide.coincidences, FORMULA).counts.tolist() == COUNTS
+
+
 def test_pandas_can_still_name_the_data_argument():
     piped = pd.DataFrame(TABLE).pipe((coincide.coincidences, "data"), FORMULA)
     assert piped.counts.tolist() == COUNTS

@@ -52,7 +52,8 @@ def geo():
 def names(rows, parts):
     """Made-up names of common and rare parts, a fifth of them with a slip of the pen."""
     rng = np.random.default_rng(parts)
-    syllables = [c + v for c in "bcdfghjklmnprstvwz" for v in ("a", "e", "i", "o", "u", "an", "er")]
+    endings = ("a", "e", "i", "o", "u", "an", "er")
+    syllables = np.array([start + end for start in "bcdfghjklmnprstvwz" for end in endings])
     stock = ["".join(rng.choice(syllables, rng.integers(2, 5))) for _ in range(200_000 // parts**3)]
     shares = 1 / (np.arange(len(stock)) + 50)
     picks = rng.choice(len(stock), (rows, parts), p=shares / shares.sum())

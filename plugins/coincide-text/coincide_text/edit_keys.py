@@ -14,7 +14,7 @@ from itertools import combinations
 import numpy as np
 
 _MOST_EDITS = 6  # past this, nearly every pair shares a key
-_MOST_DELETIONS = 300  # keys for one text
+_MOST_DELETIONS = 110  # keys for one text
 _LONGEST_FOR_DELETIONS = 100
 
 
