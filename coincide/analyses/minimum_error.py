@@ -11,7 +11,7 @@ from coincide.analyses.request import Prepared, analyse
 from coincide.analyses.result import Grouped, Result
 from coincide.display.error_plot import plot_errors
 from coincide.display.summary import Grid, Summary, percent, shown
-from coincide.registry import Estimator
+from coincide.registry import Estimate, Estimator
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -109,23 +109,33 @@ def bayes_error(
     method = find_estimator("bayes_error", estimator, estimator_options)
 
     def estimate(prepared: Prepared) -> BayesError:
-        sample = prepared.sample
-        outcome = run_estimator(method, sample, estimator_options)
-        details = dict(outcome.details)
-        shares = details.pop("priors", sample.priors)  # copied rows may have been left out
-        return BayesError(
-            estimate=outcome.estimate,
-            interval=outcome.interval,
-            achieved=details.pop("achieved", None),
-            floor=details.pop("floor", None),
-            baseline=float(1 - shares.max()),
-            confidence=confidence,
-            classes=list(sample.classes),
-            priors=shares.tolist(),
-            details=details,
-            estimator=method.name,
-            **prepared.common(*outcome.notes, *width_notes(details.get("verdict"))),
-        )
+        outcome = run_estimator(method, prepared.sample, estimator_options)
+        return bayes_error_of(prepared, outcome, method.name)
 
-    fractional = method.fractional_weights
-    return analyse(formula, data, options, estimate, left="classes", fractional_weights=fractional)
+    return analyse(
+        formula,
+        data,
+        options,
+        estimate,
+        left="classes",
+        fractional_weights=method.fractional_weights,
+        needs="counts" if method.counts_only else "sample",
+    )
+
+
+def bayes_error_of(prepared: Prepared, outcome: Estimate, estimator: str) -> BayesError:
+    sample, details = prepared.sample, dict(outcome.details)
+    priors = details.pop("priors", sample.priors)  # copied rows may have been left out
+    return BayesError(
+        estimate=outcome.estimate,
+        interval=outcome.interval,
+        achieved=details.pop("achieved", None),
+        floor=details.pop("floor", None),
+        baseline=float(1 - priors.max()),
+        confidence=sample.confidence,
+        classes=list(sample.classes),
+        priors=priors.tolist(),
+        details=details,
+        estimator=estimator,
+        **prepared.common(*outcome.notes, *width_notes(details.get("verdict"))),
+    )

@@ -31,4 +31,7 @@ _OFFERS: list[tuple[str, Any, str]] = [
 
 @hookimpl
 def coincide_estimators() -> list[Estimator]:
-    return [Estimator(name, "bayes_error", run, summary=summary) for name, run, summary in _OFFERS]
+    return [
+        Estimator(name, "bayes_error", run, summary=summary, counts_only=run is ma)
+        for name, run, summary in _OFFERS
+    ]
