@@ -18,7 +18,7 @@ from coincide.registry import Estimate
 
 _WELL_COVERED = 0.99
 _HIGH, _HIGHEST = 4.0, 8.0  # higher orders follow from these two
-_UNRESOLVED = 0.5  # a correction, in nats, past which the neighbours are too far apart to trust
+UNRESOLVED = 0.5  # a correction, in nats, past which the neighbours are too far apart to trust
 
 
 def of_numbers(sample: Sample, orders: Sequence[float], k: int | None = None) -> Estimate:
@@ -33,12 +33,7 @@ def of_numbers(sample: Sample, orders: Sequence[float], k: int | None = None) ->
     if reason := _point_mass(axes) or _flat_direction(axes):
         endless = Estimate(-math.inf, (-math.inf, -math.inf) if sample.confidence else None)
         return profile([endless] * len(orders), [reason])
-    notes = [
-        f"{axis.name} is rounded{f' to steps of {axis.ties.step:g}' * (axis.ties.step > 0)}, "
-        "so each value is taken to stand for all that round to it."
-        for axis in axes
-        if axis.ties.cells is not None
-    ]
+    notes = _rounding_notes(axes)
     if k is None and all(axis.ties.step for axis in axes) and not is_dependent(sample):
         tally = Tally.of(symbol_counts(sample))
         if tally.seen(1)[0] <= (1 - _WELL_COVERED) * tally.size[0]:
@@ -53,6 +48,16 @@ def of_numbers(sample: Sample, orders: Sequence[float], k: int | None = None) ->
             "Order 0 is the volume that the rows span. Where tails go on, it grows with the sample."
         )
     return profile(_levels(cloud, orders, k), [*notes, *cloud.notes])
+
+
+def _rounding_notes(axes: Sequence[Axis]) -> list[str]:
+    steps = [
+        f"{axis.name} to {f'{axis.ties.step:g}' if axis.ties.step else 'uneven steps'}"
+        for axis in axes
+        if axis.ties.cells is not None
+    ]
+    note = f"Values are rounded ({', '.join(steps)}), so each stands for all that round to it."
+    return [note] if steps else []
 
 
 def _point_mass(axes: Sequence[Axis]) -> str | None:
@@ -123,7 +128,7 @@ def _levels(cloud: Cloud, orders: Sequence[float], k: int | None) -> list[Estima
         below = max(-shift, 0.3 * shift) + blur(cloud) + unseen / 4
         above = max(shift, -0.3 * shift) + (blur(cloud) + unseen) / 2
         levels[order] = with_interval(sample, mean, below, above)
-        if shift < -_UNRESOLVED:
+        if shift < -UNRESOLVED:
             levels[order] = _unresolved(levels[order])
     return [levels[order] if order in levels else _towards_peak(levels, order) for order in orders]
 

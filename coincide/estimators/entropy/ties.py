@@ -3,13 +3,14 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from coincide.data.units import grid_step
 
 _SPIKE = 8  # a point mass holds this many times the rows of the values around it
 _FEWEST_IN_A_MASS, _LEAST_SHARE = 5, 0.001
 _FEW_VALUES = 20
-_EVEN_GAPS = 0.4  # the median |log| of the ratio of adjacent gaps; 1.1 for random values
+_EVEN_GAPS = 0.4  # the share of gaps that are about the least of seven; 0.17 for random values
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,14 +52,25 @@ def ties_of(column: np.ndarray, weights: np.ndarray) -> Ties:
     if counts[:known].max() == 1:
         return Ties(values, counts, place, masses=gaps)
     step = grid_step(values[:known])
-    cells = (values - step / 2, values + step / 2) if step else _uneven_cells(values, counts, known)
     # Rounding fills the grid between values that repeat often.
-    scattered = cells is None or (step and np.median(np.diff(values[:known])) > 2.5 * step)
+    scattered = not step or np.median(np.diff(values[:known])) > 2.5 * step
+    cells = _uneven_cells(values, counts, known) if scattered else None
+    if cells is not None or _too_fine(values[:known], counts[:known], step):
+        step, scattered = 0.0, cells is None
+    elif step:
+        cells = (values - step / 2, values + step / 2)
     if scattered and known < _FEW_VALUES and counts[:known].mean() >= _FEWEST_IN_A_MASS:
         return Ties(values, counts, place, masses=np.arange(len(values)))
     # A coarse grid with a steep peak is no point mass.
     spikes = _spikes(counts[:known]) if cells is None or known >= _FEW_VALUES else gaps[:0]
     return Ties(values, counts, place, step, cells, np.r_[spikes, gaps])
+
+
+def _too_fine(values: np.ndarray, counts: np.ndarray, step: float) -> bool:
+    """Where rounding makes most values repeat, it also fills the grid points beside them."""
+    adjacent = np.diff(values) < 1.5 * step
+    repeated = counts > 1
+    return bool(len(values) >= 5 * _FEW_VALUES and repeated.mean() > max(0.5, 2 * adjacent.mean()))
 
 
 def _uneven_cells(
@@ -68,13 +80,16 @@ def _uneven_cells(
     gaps = np.diff(values[:known])
     before, after = np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]]
     repeated = counts[1 : known - 1] > 1
-    if repeated.sum() < 8:
+    if repeated.sum() < _FEW_VALUES:
         return None
-    if np.median(np.abs(np.log(gaps[1:] / gaps[:-1]))[repeated]) > _EVEN_GAPS:
+    least = sliding_window_view(np.pad(gaps, 3, constant_values=np.inf), 7).min(axis=1)
+    if np.mean((gaps < 1.2 * least)[1:][repeated]) < _EVEN_GAPS:
         return None
+    # Beside a rare value, a long gap is one of empty cells. Beside a common one, the step changed.
+    longest = np.minimum(before, after) * np.where(counts[:known] >= _FEWEST_IN_A_MASS, 10, 1)
     low, high = values.copy(), values.copy()
-    low[:known] -= np.minimum(before, 2 * after) / 2
-    high[:known] += np.minimum(after, 2 * before) / 2
+    low[:known] -= np.minimum(before, longest) / 2
+    high[:known] += np.minimum(after, longest) / 2
     return low, high
 
 

@@ -32,6 +32,7 @@ from coincide.estimators.sample import Sample
 from coincide.registry import Estimate, Kernel
 
 _MOST_THINNINGS = 12
+_MOST_QUERIES = 25_000
 _GUESSED = (0.04, 0.08)  # the share of a divergence, below and above, that rests on unseen tails
 _SURELY_ABSENT = 15  # rows that the reference would have shown, if it were like the group
 _ABSENT = (
@@ -70,6 +71,7 @@ def directed(sample: Sample, order: float, k: int | None = None) -> Estimate:
         cloud = cloud_of(sample, axes_in(sample.features, sample.weights))
         if np.bincount(cloud.sample.labels, minlength=2).min() < cloud.points.shape[1] + 3:
             raise CoincideError("A group has too few rows for a density in these columns.")
+        cloud = _with_few_queries(cloud)
         own, other = _densities(cloud, k or max(8, math.ceil(4 * order)))
         sample, notes = cloud.draws, list(cloud.notes)
     group = sample.labels == 0
@@ -92,6 +94,17 @@ def directed(sample: Sample, order: float, k: int | None = None) -> Estimate:
     mean = Mean(mean.value, mean.influence * widening * max(order, 1))
     found = with_interval(sample.take(group), mean, *np.multiply(_GUESSED, max(mean.value, 0)))
     return clipped(replace(found, notes=tuple(notes)), 0)
+
+
+def _with_few_queries(cloud: Cloud) -> Cloud:
+    """Where a group lies far from the reference, the search for neighbours passes all its rows."""
+    group = np.flatnonzero(cloud.sample.labels == 0)
+    if len(group) <= _MOST_QUERIES:
+        return cloud
+    kept = np.ones(len(cloud), bool)
+    kept[np.random.default_rng(cloud.sample.seed).permutation(group)[_MOST_QUERIES:]] = False
+    note = f"The densities were compared at a random {_MOST_QUERIES:,} of the group's rows."
+    return replace(cloud.take(kept), notes=(*cloud.notes, note))
 
 
 def _densities(cloud: Cloud, k: int) -> tuple[Density, Density]:

@@ -29,20 +29,21 @@ def held_out_chances(
     first, second = np.triu_indices(scores.shape[1])
     paired = (first == second) | (scores.shape[1] <= _MOST_PAIRED)
     curved = np.column_stack([linear, scores[:, first[paired]] * scores[:, second[paired]]])
-    tables = [np.column_stack([scores, *codes]), linear, *([curved] if scores.size else [])]
+    tables = [np.column_stack([scores, *codes]), linear, *([curved, scores] if scores.size else [])]
     shuffled = np.random.default_rng(sample.seed).permutation(len(sample))
     chances = [sample.priors[sample.labels] for _ in tables]
 
     def model(at: int, rows: int) -> Any:
-        if at:
-            return LogisticRegression(max_iter=100, tol=1e-3)
+        if at:  # the last fit has few parameters, and so can afford to be sure
+            return LogisticRegression(C=30 if tables[at] is scores else 1, max_iter=100, tol=1e-3)
         return HistGradientBoostingClassifier(
             learning_rate=0.15,
             max_leaf_nodes=int(np.clip(rows**0.5 / 5, 4, 31)),
             l2_regularization=3.0,
             max_bins=63,
             categorical_features=np.arange(tables[0].shape[1]) >= scores.shape[1],
-            early_stopping=True,
+            early_stopping=rows >= 200,
+            max_iter=100 if rows >= 200 else 15,
             n_iter_no_change=5,
             random_state=sample.seed,
         )
@@ -51,7 +52,7 @@ def held_out_chances(
         train, test = shuffled[fold[0][shuffled] > 0][:_MOST_LEARNT], np.flatnonzero(fold[1])
         # A class too rare to learn keeps its share, and the others divide the rest.
         learnable = np.bincount(sample.labels[train], minlength=len(sample.classes)) >= 10
-        if learnable.sum() < 2 or (size := learnable[sample.labels[train]].sum()) < 100:
+        if learnable.sum() < 2 or (size := learnable[sample.labels[train]].sum()) < 30:
             return
         train, test = (rows[learnable[sample.labels[rows]]] for rows in (train, test))
         own = np.arange(len(test)), (np.cumsum(learnable) - 1)[sample.labels[test]]

@@ -8,7 +8,7 @@ import numpy as np
 
 from coincide.data.codes import as_category, factorize
 from coincide.estimators.entropy.cloud import Axis, Cloud, axes_in, cloud_of
-from coincide.estimators.entropy.continuous import same_order
+from coincide.estimators.entropy.continuous import UNRESOLVED, same_order
 from coincide.estimators.entropy.distinct import (
     distinct,
     is_dependent,
@@ -27,7 +27,7 @@ from coincide.registry import Estimate
 
 _FEW_VALUES, _OFTEN = 32, 5  # so few values, each seen so often, are symbols
 _MOST_CLASSES = 20  # for neighbours' votes and for classifiers
-_FEWEST_TO_LEARN, _MOST_TO_LEARN = 200, 100_000
+_FEWEST_TO_LEARN, _MOST_TO_LEARN = 50, 100_000
 _K = 6
 _THIN = 1.0  # nats
 
@@ -171,5 +171,9 @@ def _by_densities(cloud: Cloud, on_left: int, k: int | None) -> Estimate:
     if all(symbols):
         shared = shared_symbols.shannon(replace(sample, left=symbols[0], features=symbols[1]))
         mean = mean._replace(value=mean.value + shared.estimate)
+    if shift > UNRESOLVED:
+        note = "One side follows from the other more closely than the rows can resolve."
+        found = with_interval(cloud.draws, mean, below=shift, above=math.inf)
+        return replace(found, notes=(f"{note} The information may be far higher.",))
     slack = abs(shift) + blur(cloud) / 2
     return clipped(with_interval(cloud.draws, mean, slack / 2, slack), 0)

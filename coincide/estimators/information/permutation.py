@@ -11,7 +11,8 @@ import numpy as np
 from scipy.special import xlogy
 
 from coincide.data.codes import equal_codes, factorize, joint_codes
-from coincide.estimators.entropy.distinct import distinct, is_dependent, units
+from coincide.estimators.entropy.distinct import distinct, is_dependent, of_kind, units
+from coincide.estimators.entropy.ties import ties_of
 from coincide.estimators.sample import Sample
 from coincide.formula.feature import Feature
 
@@ -24,7 +25,10 @@ _LAGS_IN_A_BLOCK = 5
 def independence_pvalue(sample: Sample) -> float:
     rng = np.random.default_rng(sample.seed)
     sides = sorted((sample.left, sample.features), key=lambda side: [f.name for f in side])
-    sample = units(distinct(replace(sample, left=sides[0], features=sides[1])), _MOST_ROWS, rng)
+    sample = distinct(replace(sample, left=sides[0], features=sides[1]))
+    if _has_copies(sample):
+        sample = replace(sample, weights=np.ones(len(sample), np.int64))
+    sample = units(sample, _MOST_ROWS, rng)
     if sample.groups is not None and not sample.lag:
         # Within a group, rows are sorted by value, which would survive the shuffle of groups.
         sample = sample.take(np.lexsort((rng.random(len(sample)), sample.groups)))
@@ -50,6 +54,15 @@ def independence_pvalue(sample: Sample) -> float:
     # The observed table is standardised as one of the shuffles, which keeps the test exact.
     best = ((scores - scores.mean(axis=0))[:, varied] / spread[varied]).max(axis=1)
     return float(np.mean(best >= best[0] - 1e-9))
+
+
+def _has_copies(sample: Sample) -> bool:
+    """Rows that are equal in an unrounded measurement are one draw, and count once."""
+    if sample.weights.max() == 1:
+        return False
+    numbers = of_kind((*sample.left, *sample.features), "number")[:_MOST_SINGLES]
+    ties = (ties_of(feature.column.values, sample.weights) for feature in numbers)
+    return any(found.cells is None and not len(found.masses) for found in ties)
 
 
 def _blocks(sample: Sample) -> np.ndarray | None:

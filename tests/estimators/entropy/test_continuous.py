@@ -136,3 +136,9 @@ def test_dates_are_in_days():
     table = {"t": np.datetime64("2020-01-01", "s") + seconds}
     assert coincide.entropy("~ t", table).estimate == pytest.approx(6, abs=0.05)
     assert coincide.entropy("~ near(t, '6h')", table).estimate == pytest.approx(6, abs=0.05)
+
+
+@pytest.mark.parametrize("digits", [1, 4, 12])
+def test_counts_on_measurements(digits):
+    table = {"x": normal().round(digits), "n": np.random.default_rng(1).integers(1, 9, 2000)}
+    assert coincide.entropy("~ x", table, weights="n").estimate == pytest.approx(NORMAL, abs=0.1)

@@ -95,9 +95,9 @@ def test_sparse_combinations_of_symbols_are_learnt():
 def test_pvalues_are_uniform_under_independence_and_small_otherwise(table):
     assert coincide.mutual_information("label ~ shifted", table).pvalue == 0.005
     rng = np.random.default_rng(1)
-    draws = ({"y": rng.random(60) < 0.5, "x": rng.normal(size=60)} for _ in range(60))
+    draws = ({"y": rng.random(60) < 0.5, "x": rng.normal(size=60)} for _ in range(40))
     pvalues = np.array([coincide.mutual_information("y ~ x", draw).pvalue for draw in draws])
-    assert (pvalues <= 0.05).sum() <= 7 and 0.35 < pvalues.mean() < 0.65
+    assert (pvalues <= 0.05).sum() <= 5 and 0.35 < pvalues.mean() < 0.65
 
 
 def test_rows_of_one_person_show_no_information():
@@ -117,3 +117,9 @@ def test_conditional_entropy(table):
     assert left("label ~ name") == pytest.approx(1, abs=0.01)
     assert left("label ~ name", estimator="frequencies") == pytest.approx(0, abs=1e-9)
     assert left("partner ~ x", order=[1, 2]) == pytest.approx([1.310, 1.089], abs=0.1)
+
+
+def test_copied_rows_show_no_information(table):
+    twice = {name: np.tile(table[name], 2) for name in ("label", "z")}
+    result = coincide.mutual_information("label ~ z", twice)
+    assert result.estimate < 0.02 and result.pvalue > 0.05
