@@ -22,6 +22,7 @@ from coincide.data.tables import (
     Table,
     collapsed,
     concatenate,
+    conformed,
     counts_of,
     length,
     take,
@@ -90,7 +91,8 @@ class Large:
         """Draw by position, so that the sample does not depend on how the table is partitioned."""
         share = _SAMPLE_SHARE * fitting / stream.size
         table = stream.fold(partial(_drawn, share, sampler.options.seed), concatenate)
-        sampler = replace(sampler, options=replace(sampler.options, cluster=None))
+        options = replace(sampler.options, cluster=None)
+        sampler = replace(sampler, options=options, model=take(table, np.arange(0)))
 
         def moments(expression: Expression) -> tuple[float, float, float]:
             return stream.fold(partial(_moments, sampler, expression), _pooled)
@@ -180,7 +182,7 @@ def _drawn(share: float, seed: int, chunk: Table) -> Table:
 
 
 def _moments(sampler: Sampler, expression: Expression, chunk: Table) -> tuple[float, float, float]:
-    return moments_of(expression, chunk, sampler.weights(chunk)) if length(chunk) else (0, 0, 0)
+    return moments_of(expression, conformed(chunk, sampler.model), sampler.weights(chunk))
 
 
 def _pooled(parts: list[tuple[float, float, float]]) -> tuple[float, float, float]:

@@ -145,6 +145,7 @@ class Grouped(Readable, Mapping[Any, R], Generic[R]):
 
     def summary(self) -> Summary:
         records = self.records()
-        names = [n for n in records[0] if any(r.get(n) is not None for r in records)]
+        known = {name for record in records for name, value in record.items() if value is not None}
+        names = [name for name in (records[0] if records else ()) if name in known] or list(self.by)
         grid = Grid(names, [[record.get(name) for name in names] for record in records])
         return Summary(f"Results by {', '.join(self.by)}", grids=[grid], notes=self.notes[:20])

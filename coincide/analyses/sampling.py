@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence, Sized
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from coincide.analyses.options import Options, priors_from, weights_from
 from coincide.data.codes import as_category, joint_category
 from coincide.data.column import Column
-from coincide.data.tables import COUNT, Table, counts_of, length
+from coincide.data.tables import COUNT, Table, conformed, counts_of, length
 from coincide.errors import CoincideError, counted, listing
 from coincide.estimators.sample import Sample
 from coincide.formula.feature import Feature
@@ -34,6 +34,7 @@ class Sampler:
     per_row: Mapping[str, str]
     left: Left
     fractional_weights: bool
+    model: Table = field(default_factory=dict)  # the kinds of the columns, if tables are parts
 
     def sample(self, table: Table) -> tuple[Sample, list[str]]:
         """Return the table's sample, and notes on what happened to its rows."""
@@ -58,6 +59,7 @@ class Sampler:
 
     def evaluate(self, table: Table) -> tuple[Sample, Gaps]:
         """Return the rows that are kept, still as one class, and what rows lack."""
+        table = conformed(table, self.model)
         size, weights, terms = length(table), self.weights(table), self.formula.right
         place = {term: at for at, term in enumerate(terms)}
         groups = self.per_row.get("groups")

@@ -87,15 +87,19 @@ def _of_one_kind(parts: Sequence[Column]) -> list[Column]:
         raise CoincideError(
             f"The parts of the table disagree on {parts[0].name!r}: it holds {found}."
         )
-    model = known[0]
-    gap = -1 if model.kind == "category" else np.nan
-    shape, dtype = model.values.shape[1:], model.values.dtype
-    return [
-        part
-        if part in known
-        else replace(model, values=np.full((len(part), *shape), gap, dtype), exact=None)
-        for part in parts
-    ]
+    return [_like(known[0], part) for part in parts]
+
+
+def conformed(table: Table, model: Table) -> Table:
+    """Give each column that holds nothing the kind that it has in another part of the table."""
+    return {name: _like(model.get(name, column), column) for name, column in table.items()}
+
+
+def _like(model: Column, column: Column) -> Column:
+    if column.kind == model.kind or not column.missing.all():
+        return column
+    gap, shape = -1 if model.kind == "category" else np.nan, (len(column), *model.values.shape[1:])
+    return replace(model, values=np.full(shape, gap, model.values.dtype), exact=None)
 
 
 def _joined_categories(parts: Sequence[Column]) -> Column:

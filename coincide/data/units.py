@@ -84,7 +84,7 @@ def coordinates(*columns: Column) -> np.ndarray:
                 "Replace it, or make it missing."
             )
         parts.append(column.values if column.exact is None else _shifted(column, column.exact))
-    return parts[0].reshape(len(parts[0]), -1) if len(parts) == 1 else np.column_stack(parts)
+    return np.atleast_2d(parts[0].T).T if len(parts) == 1 else np.column_stack(parts)
 
 
 def _shifted(column: Column, exact: np.ndarray) -> np.ndarray:

@@ -76,8 +76,8 @@ def parse(
     meaning = _Meaning(formula, code, known, env or {})
     meaning.read_factors(tree, reserved)
     *left, right = [list(meaning.units(side).values()) for side in tree.args]
-    if not right:
-        raise whole.error("The formula has no terms right of ~.")
+    if not right and not (left and formula.endswith("1") and not tree.args[-1].args):
+        raise whole.error('The formula has no terms right of ~. If you mean that, write "y ~ 1".')
     labels = tuple(dict.fromkeys(term for units in left for unit in units for term in unit))
     return Formula(labels, tuple(right))
 

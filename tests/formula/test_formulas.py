@@ -33,6 +33,7 @@ def units(formula, columns=COLUMNS, **options):
         ("y ~ a*b - a:b", ["a", "b"]),
         ("  y ~\n a +\n\tb ", ["a", "b"]),
         ("~ a", ["a"]),
+        ("y ~ 1", []),
     ],
 )
 def test_terms(formula, expected):
