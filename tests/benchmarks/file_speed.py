@@ -1,10 +1,11 @@
-"""Time `coincide.read` beside polars and pandas, which check nothing.
+"""Processor time of `coincide.read` beside polars and pandas, which check less.
 
-python tests/benchmarks/file_speed.py
+POLARS_MAX_THREADS=1 python tests/benchmarks/file_speed.py
 """
 
 import gzip
 import tempfile
+import time
 import timeit
 from pathlib import Path
 
@@ -60,8 +61,11 @@ def main():
     print("| File | `read` | polars | pandas |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for title, path, by_polars, by_pandas in cases(Path(folder)):
-            runs = [(lambda: coincide.read(path), 3), (by_polars, 3), (by_pandas, 2)]
-            times = [min(timeit.repeat(run, number=1, repeat=repeat)) for run, repeat in runs]
+            runs = [(lambda: coincide.read(path), 2), (by_polars, 2), (by_pandas, 2)]
+            times = [
+                min(timeit.repeat(run, timer=time.process_time, number=1, repeat=repeat))
+                for run, repeat in runs
+            ]
             print(f"| {title} |", " | ".join(f"{1000 * t:,.0f} ms" for t in times), "|", flush=True)
 
 

@@ -169,7 +169,9 @@ class Guesser:
         marked = [
             name for name, head in part.head.items() if re.search(r"\d[-.,/]\d", "\n".join(head))
         ]
-        for name in [name for name in marked if name not in part.pointed][:_WITNESS_COLUMNS]:
+        # A workbook's true numbers say nothing of how its author types.
+        typed = [n for n in marked if n not in part.pointed or "," in "".join(part.head[n])]
+        for name in typed[:_WITNESS_COLUMNS]:
             cells = self.values(part.head[name])
             best, fitting = best_readings(cells, self.readings(name, cells))
             conventions = {reading.convention for reading in best}
