@@ -48,23 +48,22 @@ def all_bells(
 def _pairs_from(points: np.ndarray, weights: np.ndarray, start: int, stop: int) -> np.ndarray:
     """Sum the pairs between each of these rows and all earlier rows."""
     sums, exponent, own = np.zeros(stop), np.zeros(_STRIP), np.empty(_STRIP)
-    xs, ys, zs = points[0], points[1], points[2]
     for row in range(start, stop):
         own[:] = 0.0
-        x, y, z, weight = xs[row], ys[row], zs[row], weights[row]
+        x, y, z, weight = points[0, row], points[1, row], points[2, row], weights[row]
         for first in range(0, row, _STRIP):
             begin, count = np.uint64(first), np.uint64(min(_STRIP, row - first))
-            if len(points) > 3:
-                exponent[:] = 0.0
+            for slot in range(count):
+                at = begin + slot
+                u, v, w = points[0, at] - x, points[1, at] - y, points[2, at] - z
+                exponent[slot] = u * u + v * v + w * w
             for axis in range(3, len(points)):
                 value = points[axis, row]
                 for slot in range(count):
                     exponent[slot] += (points[axis, begin + slot] - value) ** 2
             for slot in range(count):
-                at = begin + slot
-                u, v, w = xs[at] - x, ys[at] - y, zs[at] - z
-                degree = _exp_of_minus(exponent[slot] + u * u + v * v + w * w, _UNDERFLOW)
-                own[slot] += degree * weights[at]
-                sums[at] += degree * weight
+                degree = _exp_of_minus(exponent[slot], _UNDERFLOW)
+                own[slot] += degree * weights[begin + slot]
+                sums[begin + slot] += degree * weight
         sums[row] += own.sum()
     return sums

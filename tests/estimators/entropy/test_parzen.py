@@ -34,7 +34,7 @@ def estimate(points, **options):
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
-@pytest.mark.parametrize("axes", [1, 3])
+@pytest.mark.parametrize("axes", [1, 4])
 def test_resubstitution_and_leave_one_out(kernel, axes):
     points, orders = np.random.default_rng(axes).uniform(size=(50, axes)), [0.5, 1, 2, 3]
     everyone = [density(p, points, kernel, 0.6) for p in points]
