@@ -39,3 +39,5 @@ from .registry import Estimator as Estimator
 from .registry import Kernel as Kernel
 from .registry import hookimpl as hookimpl
 from .registry import register as register
+from .reporting.findings import report as report
+from .selector import FeatureSelector as FeatureSelector

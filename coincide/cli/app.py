@@ -10,6 +10,13 @@ from coincide.errors import CoincideError
 # Where each subcommand is defined, and its line in --help.
 COMMANDS = {
     "bayes-error": ("error:bayes_error", "The lowest error that any classifier can reach."),
+    "report": ("questions:report", "Every answer about a table, in one HTML file."),
+    "importance": ("questions:importance", "How far that error rises without each term."),
+    "select": ("questions:select", "The fewest terms that do as well as all."),
+    "ambiguity": ("questions:ambiguity", "Which rows are ambiguous, and which labels look wrong."),
+    "segments": ("questions:segments", "Rules for where the error sits."),
+    "learning-curve": ("questions:learning_curve", "Whether more rows would help."),
+    "headroom": ("questions:headroom", "How far a model's error lies above the lowest."),
     "coincidences": ("counts:coincidences", "Count the pairs of rows that coincide."),
     "entropy": ("information:entropy", "The entropy of some columns, of any order."),
     "cardinality": ("information:cardinality", "Their effective number of different values."),

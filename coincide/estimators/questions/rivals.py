@@ -50,7 +50,8 @@ def rivals(inquiry: Inquiry) -> np.ndarray:
 
 def _all_or_nothing(sample: Sample, feature: Feature) -> bool:
     """A soft term coincides by degrees, so its rows are found by distance."""
-    counts = sample.take(sample.order[:500]).row_counts([feature])
+    some = sample.order[:500]
+    counts = sample.take(some).row_counts([feature.take(some)])
     return bool((counts == np.rint(counts)).all())
 
 

@@ -1,0 +1,32 @@
+"""Files that subcommands write. A name that cannot work is refused before the analysis runs."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from coincide.data.writing import replacing
+from coincide.errors import CoincideError
+
+plot_option = click.option(
+    "--plot", metavar="FILE", help="Draw the result in a .png, .svg or .pdf file."
+)
+
+
+def check_writable(path: str | None) -> None:
+    if path and not Path(path).expanduser().parent.is_dir():
+        raise CoincideError(f"Cannot write {path!r}: there is no such folder.")
+
+
+def check_plot(path: str | None, by: object) -> None:
+    if path and by:
+        raise CoincideError("--by gives several results, but --plot needs one.")
+    if path and not path.lower().endswith((".png", ".svg", ".pdf")):
+        raise CoincideError(f"--plot needs a file that ends in .png, .svg or .pdf, not {path!r}.")
+    check_writable(path)
+
+
+def save_plot(result: Any, path: str | None) -> None:
+    if path:
+        with replacing(path) as draft:
+            result.plot().figure.savefig(draft, format=path[-3:].lower(), dpi=150)

@@ -1,0 +1,1 @@
+"""All the answers for one table, as one HTML file."""

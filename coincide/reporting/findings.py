@@ -1,0 +1,185 @@
+"""`report`: every question asked of one study."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from coincide.analyses.minimum_error import BayesError, bayes_error_of
+from coincide.analyses.options import By, Missing, Options, Priors
+from coincide.analyses.questions.answer import Answer, Interval, shared_fields, wanted
+from coincide.analyses.questions.error_segments import Segments, segments_of
+from coincide.analyses.questions.model_headroom import Headroom, headroom_of
+from coincide.analyses.questions.regions import Regions, splittable
+from coincide.analyses.questions.row_ambiguity import Ambiguity, ambiguity_of
+from coincide.analyses.questions.row_growth import LearningCurve, learning_curve_of
+from coincide.analyses.questions.term_importance import Importance, importance_of
+from coincide.analyses.questions.term_selection import Selection, selection_of
+from coincide.analyses.request import Prepared, analyse
+from coincide.analyses.result import Grouped, Result
+from coincide.analyses.tree_fitting import tree_of
+from coincide.analyses.tree_result import Tree
+from coincide.data.tables import COUNT
+from coincide.data.writing import write_text
+from coincide.display.summary import Summary
+from coincide.errors import listing
+from coincide.estimators.questions.gap import read_predictions
+from coincide.estimators.questions.inquiry import Inquiry
+from coincide.estimators.questions.refits import Refits
+from coincide.estimators.questions.smallest_set import search
+from coincide.reporting.page import page
+from coincide.reporting.verdict import findings, headline
+from coincide.trees.fitting import Settings
+
+MOST_LEAVES = 16
+PARTS = (
+    "bayes_error",
+    "headroom",
+    "importance",
+    "select",
+    "segments",
+    "ambiguity",
+    "learning_curve",
+    "tree",
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Report(Answer):
+    """Every answer for one table. Each attribute is what the verb of that name returns.
+
+    Attributes:
+        headroom: None without predictions.
+        tree: None where no term can be split.
+        numbered: Whether row numbers point into the input; they do not for a streamed sample.
+    """
+
+    formula: str
+    label: str
+    interval: Interval
+    bayes_error: BayesError
+    headroom: Headroom | None
+    importance: Importance
+    select: Selection
+    segments: Segments
+    ambiguity: Ambiguity
+    learning_curve: LearningCurve
+    tree: Tree | None
+    numbered: bool
+
+    @property
+    def parts(self) -> dict[str, Result]:
+        """The results that the report shows, in its order."""
+        return {name: part for name in PARTS if (part := getattr(self, name)) is not None}
+
+    def to_html(self) -> str:
+        """Return one page that needs no network and runs no script."""
+        return page({"": self})
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the page to a file."""
+        write_text(path, self.to_html())
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return every part's attributes, but of `ambiguity` only the counts."""
+        parts = {name: part.to_dict() for name, part in self.parts.items() if name != "ambiguity"}
+        return super().to_dict() | parts | {"ambiguity": {"counts": dict(self.ambiguity.counts)}}
+
+    def records(self) -> list[dict[str, Any]]:
+        answers = [("Verdict", headline(self)), *findings(self).values()]
+        return [{"question": question, "answer": answer} for question, answer in answers]
+
+    def summary(self) -> Summary:
+        return Summary(headline(self), list(findings(self).values()), notes=self.notes)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the minimum error, beside what guessing and a real model get."""
+        return self.bayes_error.plot(ax)
+
+
+class Reports(Grouped[Report]):
+    """A report for each group of `by`, which all go on one page."""
+
+    def to_html(self) -> str:
+        """Return one page that needs no network and runs no script."""
+        return page({f"{', '.join(self.by)}: {group}": one for group, one in self.items()})
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the page to a file."""
+        write_text(path, self.to_html())
+
+
+def report(
+    formula: str,
+    data: Any,
+    *,
+    predictions: Any = None,
+    weights: Any = None,
+    priors: Priors = None,
+    groups: Any = None,
+    lag: int = 0,
+    by: By = None,
+    missing: Missing = "keep",
+    confidence: float | None = 0.95,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: bool | None = None,
+    env: Mapping[str, Any] | None = None,
+) -> Report | Reports:
+    """Answer every question about a table, for one HTML file that needs no network.
+
+    With a model's held-out `predictions`, as `headroom` takes them, it judges that model too.
+    """
+    options = Options(
+        weights, priors, groups, lag, by, missing, confidence, seed, threads, progress, env
+    )
+
+    def compute(prepared: Prepared) -> Report:
+        return _report_of(prepared, formula.strip())
+
+    extras = {"predictions": predictions}
+    found = analyse(formula, data, options, compute, left="classes", extras=extras)
+    return Reports(found.by, found.results) if isinstance(found, Grouped) else found
+
+
+def _report_of(prepared: Prepared, formula: str) -> Report:
+    given = prepared.extras.get("predictions")
+    guesses = None if given is None else read_predictions(given, prepared.sample)
+    inquiry = Inquiry.of(prepared.sample)
+    with prepared.sample.workers.bar("Answering questions", len(PARTS)) as advance:
+
+        def done(part: Any) -> Any:
+            advance()
+            return part
+
+        regions, refits = Regions(prepared, inquiry), Refits(inquiry)
+        smallest = done(search(refits))
+        return Report(
+            formula=formula,
+            label=", ".join(feature.name for feature in prepared.sample.left),
+            interval=wanted(inquiry, *inquiry.interval),
+            bayes_error=bayes_error_of(prepared, inquiry.outcome, "auto"),
+            segments=done(segments_of(regions)),
+            select=done(selection_of(prepared, refits, smallest)),
+            importance=done(importance_of(prepared, refits, smallest)),
+            headroom=done(None if guesses is None else headroom_of(regions, guesses)),
+            learning_curve=done(learning_curve_of(prepared, inquiry)),
+            ambiguity=done(ambiguity_of(prepared, inquiry)),
+            tree=done(_tree(prepared, inquiry, formula)),
+            numbered=prepared.large is None and COUNT not in prepared.table,
+            **shared_fields(prepared, inquiry),
+        )
+
+
+def _tree(prepared: Prepared, inquiry: Inquiry, formula: str) -> Tree | None:
+    """A tree small enough for a page, on the terms and rows that the study kept."""
+    sample = inquiry.study.screened.sample
+    usable = {feature.name: feature for feature in sample.features if splittable(feature)}
+    if not usable:
+        return None
+    left_out = listing(feature.name for feature in sample.features if feature.name not in usable)
+    notes = (f"The tree leaves out {left_out}, which it cannot split.",) * bool(left_out)
+    priors = inquiry.priors if inquiry.balanced else sample.given_priors
+    sample = replace(sample, features=tuple(usable.values()), units=(), given_priors=priors)
+    settings = Settings(max_leaf_nodes=MOST_LEAVES)
+    return tree_of(replace(prepared, sample=sample, notes=notes), formula, settings=settings)

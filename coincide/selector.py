@@ -1,0 +1,64 @@
+"""`FeatureSelector`: `select` behind scikit-learn's transformer protocol."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from coincide.analyses.options import Priors
+from coincide.analyses.questions.term_selection import select
+from coincide.sklearn_inputs import columns_of, with_label
+
+
+class FeatureSelector(SelectorMixin, BaseEstimator):
+    """Keeps the fewest columns whose minimum error is within noise of all the columns'.
+
+    Frames keep their categories, dates and missing values. An array's columns are x0, x1, and
+    so on. The options are those of `coincide.select`.
+
+    Args:
+        formula: The terms to choose from, as in "~ . - id + C(zip)"; by default, every column.
+
+    Attributes:
+        selection_: What `select` returned, with `formula`, `estimate` and `plot()`.
+        support_: Whether each column of X is kept.
+    """
+
+    def __init__(
+        self,
+        formula: str | None = None,
+        *,
+        priors: Priors = None,
+        lag: int = 0,
+        seed: int = 0,
+        threads: int | None = None,
+        env: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.formula = formula
+        self.priors = priors
+        self.lag = lag
+        self.seed = seed
+        self.threads = threads
+        self.env = env
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> "FeatureSelector":
+        """Choose the columns. Rows with the same value of `groups` are not independent."""
+        columns, options = columns_of(self, X), self.get_params(deep=False)
+        options["formula"], table = with_label(self, columns, X, y)
+        found: Any = select(data=table, groups=groups, progress=False, **options)
+        self.selection_ = found
+        self.support_ = np.array([name in found.columns for name in columns])
+        return self
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self, "support_")
+        return self.support_

@@ -1,0 +1,72 @@
+"""From scikit-learn's X and y to a formula and a table."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
+
+from coincide.data.source import open_source
+from coincide.errors import CoincideError
+from coincide.formula.parsing import parse
+from coincide.formula.text import masked, quoted
+
+
+def columns_of(estimator: Any, X: Any, fitted: Sequence[str] | None = None) -> dict[str, Any]:
+    """Return the columns of X by name. After fitting, `fitted` gives the names that they had."""
+    reset = fitted is None
+    if not hasattr(X, "columns"):
+        X = X if hasattr(X, "dtype") or not isinstance(X, list | tuple) else _from_rows(X)
+        X = validate_data(estimator, X, reset=reset, dtype=None, ensure_all_finite=False)
+        return dict(zip(fitted or [f"x{at}" for at in range(X.shape[1])], X.T, strict=True))
+    source = open_source(X)
+    if reset or estimator.formula is None:  # a formula finds its columns by name
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+    by_name = estimator.formula is not None and hasattr(estimator, "feature_names_in_")
+    names = source.names if fitted is None or by_name else fitted
+    if len(set(names)) < len(names):
+        raise CoincideError("Some columns of X share a name. Rename them.")
+    return dict(zip(names, source.fetch(source.names), strict=True))
+
+
+def with_label(
+    estimator: Any, columns: dict[str, Any], X: Any, y: Any
+) -> tuple[str, dict[str, Any]]:
+    """Return a whole formula and its table. A given `y` takes the place of the formula's label."""
+    left, right = _sides(estimator.formula, list(columns))
+    if y is None:
+        if not left:
+            name = type(estimator).__name__
+            raise CoincideError(f"{name} requires y to be passed, but the target y is None.")
+        return f"{left} ~ {right}", columns
+    label = left.strip("`") or "y"
+    while not left and label in columns:
+        label += "_"
+    with suppress(CoincideError):  # X need not hold the formula's label
+        terms = parse(f"{left} ~ {right}", list(columns), estimator.env).right if left else ()
+        right = " + ".join(term.text for term in terms) or right  # `.` without the label
+    return f"{quoted(label)} ~ {right}", columns | {label: _labels(X, y)}
+
+
+def _sides(formula: Any, names: list[str]) -> tuple[str, str]:
+    if formula is not None and not isinstance(formula, str):
+        raise CoincideError(f"formula must be text or None, not a {type(formula).__name__}.")
+    formula = formula or "."
+    tilde = masked(formula, names).find("~")
+    return formula[: max(tilde, 0)].strip(), formula[tilde + 1 :]
+
+
+def _from_rows(rows: Any) -> np.ndarray:
+    """Keep numbers beside text as numbers, where numpy would make text of them."""
+    array = np.asarray(rows)
+    return np.array(rows, object) if array.dtype.kind == "U" else array
+
+
+def _labels(X: Any, y: Any) -> Any:
+    flat = column_or_1d(y, warn=True)
+    check_classification_targets(flat)
+    check_consistent_length(X, flat)
+    keeps_order = hasattr(y, "cat") and getattr(y, "ndim", 1) == 1
+    return y if keeps_order else flat
