@@ -9,7 +9,7 @@ from typing import Any
 
 from coincide.errors import CoincideError
 
-_FORMULA_START = r"^([=+\-@\t\r])"
+_FORMULA_START = r"^(\s*[=+\-@＝＋－＠]|[\t\r\n])"
 
 
 @contextmanager

@@ -18,7 +18,7 @@ from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from coincide.errors import CoincideError
 from coincide.trees.binding import Bound
-from coincide.trees.judge import Judge, costs
+from coincide.trees.judge import MEMORY, Judge, costs
 
 _DOUBLES = types.CPointer(types.float64)
 _SIGNATURE = types.float64(_DOUBLES, types.intp, types.intp, _DOUBLES, types.intp)
@@ -55,7 +55,9 @@ class Compiled:
             parameters=self._parameters,
             scale=self.scale,
             argument=np.empty(branches * classes),
-            memory=np.zeros((slots, classes + 1)),
+            bits=63 // classes,
+            unpacked=np.empty((1, classes)),
+            memory=np.zeros(slots, MEMORY),
             fault=np.zeros(1 + branches * classes),
         )
 

@@ -7,7 +7,7 @@ search halves only those stretches whose bound beats the best cut so far.
 
 import numpy as np
 
-from coincide.trees.judge import Judge, cost, score
+from coincide.trees.judge import Judge, cost, packed, packed_cost, score, unpack
 from coincide.trees.kernel import few, inlined, inner
 from coincide.trees.table import Search, Table
 
@@ -71,6 +71,26 @@ def _fill_checkpoints(table: Table, rows: np.ndarray, present: int, search: Sear
 
 
 @inlined
+def _count_trial(table: Table, rows: np.ndarray, at: int, side: int, search: Search) -> None:
+    """Try the rows before `at` as the first child, with the missing values if `side` is 1."""
+    mark = at >> search.stride
+    for k in range(few(search.trial.shape[1])):
+        search.trial[0, k] = search.checkpoints[mark, k] + side * search.checkpoints[-1, k]
+    add_rows(table, rows[mark << search.stride : at], search.trial[0])
+    complete(search)
+
+
+@inlined
+def _fill_keys(table: Table, rows: np.ndarray, bits: int, keys: np.ndarray) -> None:
+    """The packed class counts of the first 0, 1, 2... rows."""
+    key = keys[0] = 0
+    for i in range(few(len(rows))):
+        row = rows[np.uint64(i)]
+        key += (int(table.weights[row]) if table.weighted else 1) << table.labels[row] * bits
+        keys[np.uint64(i + 1)] = key
+
+
+@inlined
 def _edge_near(values: np.ndarray, rows: np.ndarray, low: int, middle: int, high: int) -> int:
     """A position in (low, high), near `middle`, where the value changes; or 0."""
     value = values[rows[middle]]
@@ -106,7 +126,11 @@ def best_cut(
     tied = gaps or table.distinct[column] < 0.9 * len(values)
     if present == 0 or (tied and values[rows[0]] == values[rows[-1]]):
         return best, 0, False
-    _fill_checkpoints(table, rows, present, search)
+    total = packed(judge, search.total, np.intp(0)) if table.whole and not judge.is_score else -1
+    if total >= 0:
+        _fill_keys(table, rows, judge.bits, search.keys)
+    else:
+        _fill_checkpoints(table, rows, present, search)
     trial, stack = search.trial, search.segments
     for side in range(1 + gaps):
         # With missing values on the high side, one more cut parts them from all the rest.
@@ -127,21 +151,22 @@ def best_cut(
                 at = present if high > present else _edge_near(values, rows, low, at, high)
                 if at == 0:
                     continue
-            mark = at >> search.stride
-            for k in range(few(trial.shape[1])):
-                trial[0, k] = search.checkpoints[mark, k] + side * search.checkpoints[-1, k]
-            add_rows(table, rows[mark << search.stride : at], trial[0])
-            allowed = complete(search)
-            left = right = 0.0
-            if judge.is_score:
-                gain = score(judge, trial, np.intp(2))
+            key, left, right = 0, 0.0, 0.0
+            if total >= 0:
+                key = search.keys[at] + (total - search.keys[present] if side else 0)
+                left, right = packed_cost(judge, key), packed_cost(judge, total - key)
             else:
-                left, right = cost(judge, trial, np.intp(0)), cost(judge, trial, np.intp(1))
-                gain = parent_cost - left - right
+                _count_trial(table, rows, at, side, search)
+                if not judge.is_score:
+                    left, right = cost(judge, trial, np.intp(0)), cost(judge, trial, np.intp(1))
+            gain = score(judge, trial, np.intp(2)) if judge.is_score else parent_cost - left - right
             needed = best - tie if at < best_at and side == best_side else best + tie
-            if gain > needed and allowed and values[rows[at - 1]] != values[rows[at]]:
-                best, best_at, best_side = gain, at, side
-                keep_trial(search)
+            if gain > needed and values[rows[at - 1]] != values[rows[at]]:
+                if total >= 0:
+                    unpack(judge, key, trial)
+                if complete(search):
+                    best, best_at, best_side = gain, at, side
+                    keep_trial(search)
             # The half with the better bound goes on top, to raise `best` early.
             lower = size + (before + right <= left + after)
             upper = 2 * size + 1 - lower

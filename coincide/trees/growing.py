@@ -75,7 +75,7 @@ class Grower:
 
     def _equipment(self, table: Table) -> tuple[Judge, Search]:
         classes = len(self.criterion.scale)
-        slots = 1 << min(table.order.size, 2**16 // classes).bit_length()
+        slots = 1 << min(table.order.size.bit_length(), 14)  # more would spill from the cache
         judge = self.criterion.judge(most_levels(table) if self.multiway else 2, slots)
         search = new_search(
             table, classes, multiway=self.multiway, corrected=self.corrected, min_leaf=self.min_leaf

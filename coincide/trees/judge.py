@@ -9,8 +9,7 @@ from numba.extending import intrinsic
 
 from coincide.trees.kernel import entry, few, inlined, inner
 
-# Small nodes ask about the same few counts over and over; large ones never do.
-REMEMBERED_WEIGHT = 5_000.0
+MEMORY = np.dtype([("key", np.int64), ("cost", np.float64)], align=True)
 # Typed, since numba compiles a function again for each literal argument.
 _ZERO, _ONE = np.intp(0), np.intp(1)
 
@@ -24,7 +23,9 @@ class Judge(NamedTuple):
     parameters: np.ndarray
     scale: np.ndarray  # what priors multiply each class's weight by
     argument: np.ndarray  # the scaled counts of the current call
-    memory: np.ndarray  # rows of counts, each followed by its cost
+    bits: int  # that each class has in a key of whole counts
+    unpacked: np.ndarray
+    memory: np.ndarray  # a hash table of costs by key
     fault: np.ndarray  # the size of the first argument that gave no number, then that argument
 
 
@@ -64,28 +65,38 @@ def _ask(judge: Judge, children: np.ndarray, first: int, count: int) -> float:
 
 
 @inlined
+def packed(judge: Judge, children: np.ndarray, child: int) -> int:
+    """One row of `children` as a key of `judge.bits` bits a class, or -1 if it does not fit."""
+    key = 0
+    for k in range(few(len(judge.scale))):
+        count = int(children[child, k])
+        if count != children[child, k] or count >> judge.bits:
+            return -1
+        key += count << k * judge.bits
+    return key
+
+
+@inlined
+def unpack(judge: Judge, key: int, counts: np.ndarray) -> None:
+    for k in range(few(len(judge.scale))):
+        counts[0, k] = key >> k * judge.bits & (1 << judge.bits) - 1
+
+
+@inlined
+def packed_cost(judge: Judge, key: int) -> float:
+    """As `cost`. Small nodes ask about the same few counts over and over."""
+    known = judge.memory[np.uint64(key * 0x2545F4914F6CDD1D >> 43 & len(judge.memory) - 1)]
+    if known.key != key:
+        unpack(judge, key, judge.unpacked)
+        known.key, known.cost = key, _ask(judge, judge.unpacked, _ZERO, _ONE)
+    return known.cost
+
+
+@inner
 def cost(judge: Judge, children: np.ndarray, child: int) -> float:
     """Weight times impurity of one row of `children`."""
-    classes = len(judge.scale)
-    weight = 0.0
-    key = 0
-    for k in range(few(classes)):
-        weight += children[child, k]
-        key = key * 421 + int(children[child, k])
-    slot = ((key * 0x2545F4914F6CDD1D) >> 40) & (len(judge.memory) - 1)
-    small = weight <= REMEMBERED_WEIGHT
-    if small:
-        same = True
-        for k in range(few(classes)):
-            same &= judge.memory[slot, k] == children[child, k]
-        if same:
-            return judge.memory[slot, classes]
-    value = _ask(judge, children, child, _ONE)
-    if small:
-        for k in range(few(classes)):
-            judge.memory[slot, k] = children[child, k]
-        judge.memory[slot, classes] = value
-    return value
+    key = packed(judge, children, child)
+    return packed_cost(judge, key) if key >= 0 else _ask(judge, children, child, _ONE)
 
 
 @inlined

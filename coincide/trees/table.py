@@ -19,6 +19,7 @@ class Table(NamedTuple):
     labels: np.ndarray
     weights: np.ndarray
     weighted: bool  # false if every weight is 1
+    whole: bool  # whether every weight is a whole number
 
 
 class Search(NamedTuple):
@@ -33,6 +34,7 @@ class Search(NamedTuple):
     children: np.ndarray  # branches × classes, of the split found
     trial: np.ndarray  # 2 × classes, of the split being tried
     checkpoints: np.ndarray  # running class counts along a column
+    keys: np.ndarray  # the same for each row, packed into integers where they fit
     segments: np.ndarray  # stretches of a column that are still to search
     level_counts: np.ndarray  # levels × classes
     level_ends: np.ndarray  # where each level's rows end
@@ -58,8 +60,7 @@ def sorted_table(
     facts = pool.map(sort, range(len(values)), "Sorting columns")
     distinct, spread, gaps = map(np.array, zip(*facts, strict=True))
     labels = labels.astype(np.uint16)
-    weighted = bool((weights != 1).any())
-    table = Table(values, order, unordered, distinct, spread, gaps, labels, weights, weighted)
+    table = Table(values, order, unordered, distinct, spread, gaps, labels, *_weighing(weights))
     return table if weights.all() else reweighted(table, weights)
 
 
@@ -86,7 +87,12 @@ def reweighted(table: Table, weights: np.ndarray) -> Table:
     """The same table with other weights, without the rows whose weight is 0."""
     kept = weights > 0
     order = table.order[kept[table.order]].reshape(len(table.order), np.count_nonzero(kept))
-    return table._replace(order=order, weights=weights, weighted=bool((weights[kept] != 1).any()))
+    _, weighted, whole = _weighing(weights[kept])
+    return table._replace(order=order, weights=weights, weighted=weighted, whole=whole)
+
+
+def _weighing(weights: np.ndarray) -> tuple[np.ndarray, bool, bool]:
+    return weights, bool((weights != 1).any()), bool((weights == np.rint(weights)).all())
 
 
 def most_levels(table: Table) -> int:
@@ -109,6 +115,7 @@ def new_search(
         children=np.empty((levels, classes)),
         trial=np.empty((2, classes)),
         checkpoints=np.empty(((table.order.shape[1] >> stride) + 2, classes)),
+        keys=np.empty(table.order.shape[1] + 1, np.int64),
         segments=np.empty((256, 4)),
         level_counts=np.empty((levels, classes)),
         level_ends=np.empty(levels, np.int64),

@@ -1,6 +1,8 @@
 """The grower's splits against a brute-force search, with each criterion written out anew."""
 
+import runpy
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -153,3 +155,19 @@ def test_multiway_shannon_is_quinlans_tree():
         "outlook is s and humidity is h": "n",
         "outlook is s and humidity is n": "y",
     }
+
+
+def test_the_papers_two_protocols_predict_different_columns(tmp_path):
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "tree_experiment.py"))
+    rows = np.arange(80)
+    table = pd.DataFrame({"class": rows % 2, "a": rows % 2, "last": rows // 2 % 2, "id": rows})
+    for name in ("monks1_train", "monks1_test"):
+        table.to_csv(tmp_path / f"{name}.csv", index=False)
+
+    def id3(protocol):
+        _, label, splits = next(example[protocol](tmp_path))
+        return label, float(example["scores"](label, splits, example["TREES"]["ID3"]).split()[0])
+
+    assert id3("standard_protocol") == ("class", 100)
+    label, accuracy = id3("papers_protocol")
+    assert label == "last" and accuracy <= 50
