@@ -148,13 +148,14 @@ def _compared(
 def _estimate(
     prepared: Prepared, method: Estimator, orders: Sequence[float], own: Mapping[str, Any]
 ) -> tuple[Sample, Estimate]:
-    sample, notes = as_measured(prepared.sample, integers_are_symbols=True)
-    if prepared.sample.in_memory is not prepared.sample:
-        # Counts stream over the table as it was written, so a converted column needs the sample.
-        part = prepared.sample.in_memory
-        sample, notes = as_measured(part, integers_are_symbols=True)
-        notes += prepared.large.notes_on(part) if notes and prepared.large else []
-        sample = sample if notes else prepared.sample
+    part = prepared.sample.in_memory
+    sample, notes = as_measured(part, integers_are_symbols=True)
+    if prepared.large and part is not prepared.sample:
+        # Counts stream over the terms as written, so a converted column needs the rows at hand.
+        if notes:
+            notes += [*prepared.large.notes_on(part), "To count every row, write C() or near()."]
+        else:
+            sample = prepared.sample
     if not sample.left:
         found = run_entropy(method, sample, orders, own)
     elif "size" in own or "coverage" in own:

@@ -150,3 +150,13 @@ def test_subcommands(frame, tmp_path, verb, formula, flags, options):
     run = CliRunner().invoke(main, [verb, formula, str(path), "--json", *flags.split()])
     expected = getattr(coincide, verb)(formula, frame, **options).estimate
     assert json.loads(run.output)["estimate"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("formula", ["~ C(code)", "~ C(code) + near(x, 0.5)"])
+def test_ma_counts_every_pair_of_a_table_that_does_not_fit(monkeypatch, formula):
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame({"x": rng.normal(size=3000), "code": rng.integers(9000, size=3000)})
+    expected = coincide.cardinality(formula, table, estimator="ma").estimate
+    monkeypatch.setenv("COINCIDE_ROWS_IN_MEMORY", "1000")
+    found = coincide.cardinality(formula, table.lazy(), estimator="ma")
+    assert found.estimate == pytest.approx(expected)
