@@ -33,6 +33,7 @@ class Limit:
         gain: How much lower the error would be if the true class shares were known.
         wrong: Whether the classifier misses each scored row.
         local_errors: Each scored row's expected error, `1 - max(shares)`.
+        unseen: How much more there may be to gain.
     """
 
     estimate: float
@@ -43,15 +44,16 @@ class Limit:
     class_errors: np.ndarray
     wrong: np.ndarray
     local_errors: np.ndarray
+    unseen: float = 0.0
 
     def interval(self, confidence: float) -> tuple[float, float]:
         """Sampling noise and doubt about the gain, and more below for what no view has found."""
         middle = max(self.estimate, (self.estimate + self.achieved.value) / 2)
         low, high = replace(self.achieved, value=middle).interval(confidence)
         below, above = middle - low, high - middle
-        low = self.estimate - math.hypot(1.25 * below, 0.35 * self.gain) - 0.1 * self.gain
+        low = self.estimate - math.hypot(1.25 * below, 0.35 * self.gain) - self.unseen
         low -= self.estimate * min(UNLEARNT_ROWS / self.achieved.trials, 0.5)
-        return max(low, 0.0), min(self.estimate + math.hypot(1.1 * above, 0.45 * self.gain), 1.0)
+        return max(low, 0.0), min(self.estimate + math.hypot(1.2 * above, 0.45 * self.gain), 1.0)
 
 
 def find_limit(study: Study, priors: np.ndarray | None = None) -> Limit:
@@ -74,7 +76,11 @@ def find_limit(study: Study, priors: np.ndarray | None = None) -> Limit:
     estimate = float(trust * expected + (1 - trust) * achieved.value - rest.gain)
     estimate = min(max(estimate, 0.0) if signal else baseline, achieved.value, baseline)
     class_errors = class_means(sample, wrong)
-    return Limit(estimate, achieved, baseline, rest.gain, signal, class_errors, wrong, local_errors)
+    # A learner cannot show what it is unable to fit, such as a sharp edge; coinciding rows can.
+    unseen = rest.gain * (0.1 if rest.cells_agree else 1.25)
+    return Limit(
+        estimate, achieved, baseline, rest.gain, signal, class_errors, wrong, local_errors, unseen
+    )
 
 
 def _beats_class_sizes(study: Study) -> bool:
