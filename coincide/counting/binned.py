@@ -84,7 +84,7 @@ def binned_line(
     A mean over the nodes stands for one over the rows, so a long column is read only once.
     Returns None unless the nodes are far fewer than the rows.
     """
-    density = 1 / math.sqrt(min(tolerance, 1e-2))  # linear binning errs by an eighth of step²
+    density = 0.6 / math.sqrt(min(tolerance, 1e-2))  # each direction errs by step² / 8
     low, scale = float(values.min()), density / bandwidth
     length = (float(values.max()) - low) * scale + 2 + 8 * density
     if not length < len(values) / 4:
