@@ -79,6 +79,17 @@ def test_verbs_and_used_frames_pickle(frame):
         assert twin.coincide.coincidences(FORMULA).counts.tolist() == COUNTS
 
 
+@pytest.mark.parametrize("by", [None, "site"])
+def test_results_for_each_row_keep_the_index(by):
+    rng = np.random.default_rng(0)
+    index = pd.MultiIndex.from_arrays(rng.integers(9, size=(2, 80)))  # unsorted, with repeats
+    frame = pd.DataFrame({"x": rng.choice(["a", "b"], 80), "site": np.arange(80) % 2}, index)
+    frame["y"] = frame["x"].mask(np.arange(80) == 3)
+    rows = frame.coincide.ambiguity("y ~ x", by=by).to_frame()
+    assert rows.index.equals(index)
+    assert rows["label"].fillna("").tolist() == frame["y"].fillna("").tolist()
+
+
 def test_a_frame_changed_in_place_is_read_again():
     frame = pd.DataFrame(TABLE)
     frame.coincide.coincidences(FORMULA)

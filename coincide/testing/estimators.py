@@ -69,11 +69,11 @@ def _table(apart: float) -> Table:
     """Two classes of unequal size, whose means differ by `apart`, in each kind of column."""
     rng = np.random.default_rng(0)
     y = np.arange(_ROWS) % 5 < 2
-    x = rng.normal(apart * y)
+    x = apart * y + rng.uniform(-2, 2, _ROWS)  # no tails, in which a row would be alone
     return {
         "y": y,
         "x": x,
-        "c": np.floor(x).clip(-1, apart + 1).astype(int).astype(str).astype(object),
+        "c": np.floor(x).astype(int).astype(str).astype(object),
         "t": np.datetime64("2020-01-01", "us") + (x * 1e11).astype("m8[us]"),
         "v": np.column_stack([x, rng.normal(size=_ROWS)]),
     }

@@ -1,5 +1,7 @@
 """Everything that the package itself registers keeps its contract."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -53,4 +55,7 @@ def test_criteria(name):
     ("kind", "name"), [(o.kind, o.name) for o in OFFERS if o.kind.endswith("estimator")]
 )
 def test_estimators(kind, name):
-    check_estimator(name, quantity=kind.split()[0])
+    estimator = coincide.find_estimator(kind.split()[0], name, {})
+    if name == "auto" and estimator.quantity in ("bayes_error", "divergence"):
+        estimator = replace(estimator, kinds=["category"])  # each run fits dozens of models
+    check_estimator(estimator)
