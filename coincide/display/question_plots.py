@@ -33,7 +33,7 @@ def plot_importance(terms: Sequence[Record], measure: str, ax: Any) -> Any:
     for term in terms[:_MOST_BARS]:
         remark, low, high = f"+{percent(term['rise'])}", term["low"], term["high"]
         if term["stand_ins"]:
-            remark += f"; +{percent(term['rise_together'])} without its stand-ins too"
+            remark += f" (+{percent(term['rise_together'])} without stand-ins)"
         colour = _MAIN if term["matters"] else _OTHER
         bars.append(
             Bar(term["term"], term["rise"], remark, colour, low, high, term["rise_together"])
@@ -151,6 +151,8 @@ def _plot_bars(bars: Sequence[Bar], label: str, behind: str, ax: Any) -> Any:
             ax.text(0.008 * right, place + line, literal(text), va="center", fontsize=9)
         ax.text(end + 0.015 * right, place, bar.remark, va="center", fontsize=9, color="0.3")
     ax.set(xlim=(0, right), ylim=(places[-1] + 0.9, -0.2), yticks=[], xlabel=label)
-    ax.set_xticks([t for t in MaxNLocator(5).tick_values(0, right) if t <= min(right, 1)])
+    ax.set_xticks(
+        [t for t in MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, right) if t <= min(right, 1)]
+    )
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     return ax

@@ -59,7 +59,10 @@ class Headroom(Answer):
     def summary(self) -> Summary:
         headline = "The model is as good as these terms allow, within noise"
         if self.has_gap:
-            headline = f"A better model could remove about {percent(self.gap)} of {self._measure}"
+            headline = (
+                f"A better model could cut the {self._measure} from {percent(self.error)} to "
+                f"about {percent(self.minimum_error)}"
+            )
         elif self.error < self.floor:
             headline = "The model is too good to be true"
         facts = [
@@ -125,6 +128,8 @@ def headroom_of(regions: Regions, predictions: np.ndarray) -> Headroom:
     found = gap(inquiry, predictions)
     has_gap = found.interval[0] > 0
     notes = [*_notes(inquiry, found, predictions), *regions.notes * has_gap]
+    fields = shared_fields(regions.prepared, inquiry, *notes)
+    fields["minimum_error"] = found.limit
     return Headroom(
         gap=max(found.error.value - found.limit, 0.0),
         interval=wanted(inquiry, *found.interval),
@@ -132,7 +137,7 @@ def headroom_of(regions: Regions, predictions: np.ndarray) -> Headroom:
         error=found.error.value,
         floor=found.floor,
         segments=_segments(regions, found) if has_gap else [],
-        **shared_fields(regions.prepared, inquiry, *notes) | {"minimum_error": found.limit},
+        **fields,
     )
 
 

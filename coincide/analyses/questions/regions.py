@@ -21,7 +21,7 @@ from coincide.trees.rules import rules_of
 
 MOST_LEAVES, MOST_DEPTH = 8, 5
 CHANCE = 12.0  # the squared standard errors by which a split's sides must differ
-MINOR = 0.04  # a split must explain this share of what all the splits do
+MINOR = 0.015  # of what all splits explain: what a split must, for each condition in its rules
 MOST_LEVELS, MOST_ELEMENTS = 100, 16  # beyond which a rule cannot be read
 MOST_ROWS = 60_000
 
@@ -106,20 +106,23 @@ class Regions:
             for weights in (self.mass, self.mass * centred)
         )
         explained = sums**2 / np.maximum(sizes, 1e-300)
-        price = CHANCE * variance_of_sum(self.scored, self.unit * centred)
-        price = max(price, MINOR * explained[model.leaves].sum(), 1e-12)
+        lengths = np.ones(len(sums))
+        for node, parent in enumerate(model.parents[1:], 1):
+            lengths[node] += lengths[parent]
+        chance = CHANCE * variance_of_sum(self.scored, self.unit * centred) + 1e-12
+        prices = np.maximum(MINOR * lengths * explained[model.leaves].sum(), chance)
         while True:
             worth, count = explained.copy(), np.ones(len(sums), np.int64)
             closed = np.zeros(len(sums), bool)
             for node in reversed(range(len(sums))):
                 if children := list(model.children(node)):
-                    closed[node] = worth[children].sum() - price <= worth[node]
+                    opened = worth[children].sum() - prices[node]
+                    closed[node] = opened <= worth[node]
                     if not closed[node]:
-                        worth[node] = worth[children].sum() - price
-                        count[node] = count[children].sum()
+                        worth[node], count[node] = opened, count[children].sum()
             if count[0] <= MOST_LEAVES:
                 return closed
-            price *= 1.3
+            prices *= 1.3
 
 
 def splittable(feature: Feature) -> bool:

@@ -47,13 +47,11 @@ class LearningCurve(Answer):
         return [dict(point) for point in self.points]
 
     def summary(self) -> Summary:
+        achieved, least = percent(self.points[-1]["achieved"]), percent(self.minimum_error)
         facts = [
-            ("More rows", f"can remove about {percent(self.room)} of {self._measure}"),
-            ("Better columns", f"are needed for the last {percent(self.minimum_error)}"),
+            ("More rows", f"can take the {self._measure} from {achieved} to about {least}"),
+            ("Better columns", f"are needed to get below {least}"),
         ]
-        if len(self.points) > 1:
-            gain = percent(self.last_gain) if self.last_gain > 0 else "nothing"
-            facts.append(("The last doubling", f"removed {gain}"))
         rows = [
             [p["rows"], percent(p["achieved"]), with_range(p["estimate"], p["low"], p["high"])]
             for p in self.points

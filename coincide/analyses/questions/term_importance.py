@@ -56,7 +56,8 @@ class Importance(Answer):
         rows = [
             [
                 term["term"],
-                with_range(term["rise"], term["low"], term["high"]),
+                with_range(term["rise"], term["low"], term["high"])
+                + ", but has stand-ins" * bool(term["stand_ins"]),
                 with_range(term["alone"], term["alone_low"], term["alone_high"]),
             ]
             for term in self.terms
@@ -106,7 +107,7 @@ def importance_of(prepared: Prepared, refits: Refits, smallest: Search) -> Impor
     inquiry = refits.inquiry
     single = rises(refits, smallest.kept)
     groups = stand_ins(refits, smallest.kept, single)
-    terms = []
+    terms: list[dict[str, Any]] = []
     for unit, alone in zip(refits.units, refits.passing(refits.units), strict=True):
         rise = single[unit]
         own = max((g for g in groups if unit in g.units), key=lambda g: g.rise.value, default=None)

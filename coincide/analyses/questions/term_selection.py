@@ -26,6 +26,8 @@ from coincide.estimators.questions.inquiry import Inquiry
 from coincide.estimators.questions.refits import Refits, terms_of
 from coincide.estimators.questions.smallest_set import Search, flattery, search
 
+_MOST_STEPS = 12
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Selection(Answer):
@@ -33,7 +35,7 @@ class Selection(Answer):
 
     Attributes:
         formula: The label and those terms, ready for any verb. With no term, it ends in `~ 1`.
-        terms: Their names, the most used first.
+        terms: Their names, the most needed first.
         columns: The table's columns that they use.
         dropped: The names of the other terms.
         estimate: Their minimum error, raised by as much as the search flatters it.
@@ -112,11 +114,11 @@ def select(
     return analyse(formula, data, options, compute, left="classes")
 
 
-_MOST_STEPS = 12
-
-
 def selection_of(prepared: Prepared, refits: Refits, smallest: Search) -> Selection:
     inquiry, kept = refits.inquiry, smallest.kept
+    if len(kept) <= _MOST_STEPS:
+        without = refits.each([terms_of(kept) - set(unit) for unit in kept])
+        kept = [kept[at] for at in np.argsort([-refits.loss(f) for f in without], kind="stable")]
     flattered, margin = flattery(refits, smallest)
     chosen = refits.of(kept)
     # No part of the terms can do better than all of them, whatever it seems to do on these rows.

@@ -11,7 +11,7 @@ import numpy as np
 from coincide.estimators.auto.blend import fit_blend
 from coincide.estimators.auto.crossfit import View
 from coincide.estimators.auto.learning import ALL_VIEWS, Model
-from coincide.estimators.auto.limit import EXPECTED, SIGNAL, Limit, find_limit
+from coincide.estimators.auto.limit import EXPECTED, Limit, find_limit
 from coincide.estimators.auto.scores import surprise
 from coincide.estimators.auto.study import Study
 from coincide.estimators.error.rates import mean_and_variance
@@ -25,6 +25,7 @@ REFIT_ROWS = 12_000  # or a quarter of the learning rows, if that is more
 SAME_ERROR = 0.012  # fewer rows will do if they move the estimate by less than this
 SAME_LOSS = 0.02  # fewer views will do if they add less than this share to the log loss
 GAIN_DOUBT = 0.45  # how far off the unlearnt part of an estimate may be, as a share of it
+HINTED, FELT = 1.0, 1.7  # standard errors of log loss; below the first, a rise is taken for 0
 TREES = "trees"
 BASIC_VIEWS = ALL_VIEWS[: [view.name for view in ALL_VIEWS].index(TREES) + 1]
 
@@ -40,11 +41,12 @@ class Fit:
 
 @dataclass(frozen=True)
 class Rise:
-    """How far one minimum error lies above another: 0, unless the held-out rows show a loss."""
+    """How far one minimum error lies above another. It is `felt` if log loss bears it out."""
 
     value: float
     low: float
     high: float
+    felt: bool = False
 
     @property
     def clear(self) -> bool:
@@ -70,11 +72,12 @@ class Refits:
             size *= 2
         self._fits = {self.terms: self.full}
 
-    @property
-    def noise(self) -> float:
-        """The standard error of the full set's error."""
-        low, high = self.full.limit.achieved.interval(0.95)
-        return (high - low) / 2 / normal_quantile(0.95)
+    def within_noise(self, rise: Rise) -> bool:
+        """Noise joins the standard error of the full set's error with that of the rise."""
+        level = self.inquiry.confidence
+        low, high = self.full.limit.achieved.interval(level)
+        noise = math.hypot((high - low) / 2, rise.high - rise.value) / normal_quantile(level)
+        return not rise.felt or rise.value <= noise
 
     def of(self, units: Iterable[Unit]) -> Fit:
         return self.each([terms_of(units)])[0]
@@ -100,9 +103,11 @@ class Refits:
             GAIN_DOUBT * (end.limit.gain - start.limit.gain),
         )
         lost, variance = mean_and_variance(rows, (end.losses - start.losses)[judges])
-        if change <= 0 or (lost <= SIGNAL * math.sqrt(variance) and change <= 2 * margin):
-            return Rise(0.0, 0.0, max(change, 0.0) + margin)
-        return Rise(change, max(change - margin, 0.0), min(change + margin, 1.0))
+        evidence = math.inf if change > 2 * margin else lost / math.sqrt(variance + 1e-300)
+        high = min(max(change, 0.0) + margin, 1.0)
+        if change > 0 and evidence > FELT:
+            return Rise(change, max(change - margin, 0.0), high, felt=True)
+        return Rise(max(change, 0.0) * (evidence > HINTED), 0.0, high)
 
     def loss(self, fit: Fit, judges: np.ndarray | slice = slice(None)) -> float:
         rows = self.rows if isinstance(judges, slice) else self.rows.take(judges)

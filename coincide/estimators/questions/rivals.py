@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 
 from coincide.counting.neighbours import nearest
-from coincide.data.column import Column
 from coincide.estimators.questions.inquiry import Inquiry
 from coincide.estimators.questions.refits import term_use
 from coincide.estimators.sample import Sample
@@ -20,6 +19,7 @@ MOST_RIVALS = 5
 MOST_AXES = 6
 LEAST_USE = 0.02
 LOTS, FIRST_LOT = 32, 0.25
+MOST_CLASSES = 8  # further classes share lots with these, which hides a few rivals
 
 
 def rivals(inquiry: Inquiry) -> np.ndarray:
@@ -41,7 +41,7 @@ def rivals(inquiry: Inquiry) -> np.ndarray:
         found.append(_coinciding(sample, windows, ranks))
     else:
         if screened.cells.max() + 1 < len(sample):
-            found.append(_coinciding(sample, [_as_cells(screened.cells)], ranks))
+            found.append(_equal(sample, screened.cells, ranks))
         if used:
             found.append(_nearest(sample, used, use, ranks))
     listed = _first_distinct(np.hstack(found))
@@ -49,16 +49,26 @@ def rivals(inquiry: Inquiry) -> np.ndarray:
 
 
 def _all_or_nothing(sample: Sample, feature: Feature) -> bool:
-    """A soft term coincides by degrees, so its rows are found by distance."""
-    some = sample.order[:500]
+    """A soft term coincides by degrees, so its rows are found by distance if it has one."""
+    some = sample.order[~feature.missing[sample.order]][:500]
     counts = sample.take(some).row_counts([feature.take(some)])
-    return bool((counts == np.rint(counts)).all())
+    whole = bool((counts == np.rint(counts)).all())
+    return whole or feature.take(some).compare().coordinates is None
 
 
-def _as_cells(cells: np.ndarray) -> Feature:
-    return Feature(
-        "cells", (Column("cells", "category", cells.astype(np.int32), np.arange(cells.max() + 1)),)
-    )
+def _equal(sample: Sample, cells: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """Sorted by cell and class, a row's rivals follow its own class, around the cell."""
+    order = np.lexsort((ranks, sample.labels, cells))
+    keys = cells[order] * len(sample.classes) + sample.labels[order]
+    start, stop = (np.searchsorted(cells[order], cells[order], side) for side in ("left", "right"))
+    first, last = (np.searchsorted(keys, keys, side) for side in ("left", "right"))
+    steps, size = np.arange(MOST_RIVALS)[:, None], stop - start
+    others = order[start + (last - start + steps) % size]
+    usable = steps < size - (last - first)
+    usable &= np.abs(sample.positions[others] - sample.positions[order]) > sample.lag
+    if sample.groups is not None:
+        usable &= sample.groups[others] != sample.groups[order]
+    return np.where(usable, others, -1).T[np.argsort(order)]
 
 
 def _coinciding(sample: Sample, features: Sequence[Feature], ranks: np.ndarray) -> np.ndarray:
@@ -67,9 +77,9 @@ def _coinciding(sample: Sample, features: Sequence[Feature], ranks: np.ndarray) 
     Rows are dealt into lots of falling size. However many rivals a row has, some lots are likely
     to hold just one of them, and there the sum of the rivals' numbers is that one's number.
     """
-    rng, classes = np.random.default_rng(sample.seed), len(sample.classes)
+    rng, classes = np.random.default_rng(sample.seed), min(len(sample.classes), MOST_CLASSES)
     lots = np.minimum(rng.geometric(FIRST_LOT, len(sample)) - 1, LOTS - 1)[ranks]
-    labels = (sample.labels * LOTS + lots).astype(np.int32)
+    labels = (sample.labels % classes * LOTS + lots).astype(np.int32)
     dealt = replace(sample, labels=labels, classes=tuple(range(classes * LOTS)), given_priors=None)
 
     def of_other_classes(table: np.ndarray, own: np.ndarray) -> np.ndarray:
@@ -99,7 +109,10 @@ def _nearest(
             directions = np.linalg.eigh(np.cov(points[sample.order[:: 1 + len(ranks) // 20_000]].T))
             numbers = list((points @ directions[1][:, -MOST_AXES:]).T)
     near = nearest(numbers, codes, sample.rows, MOST_RIVALS, sample.workers, ranks=ranks)[0]
-    return np.where(sample.labels[near] != sample.labels[:, None], near, -1)
+    rival = sample.labels[near] != sample.labels[:, None]
+    for keys in codes:  # however near, rows of different categories do not coincide
+        rival &= keys[near] == keys[:, None]
+    return np.where(rival, near, -1)
 
 
 def _first_distinct(candidates: np.ndarray) -> np.ndarray:

@@ -36,7 +36,7 @@ def search(refits: Refits, fold: int | None = None) -> Search:
         return refits.of(units)
 
     def will_do(units: Sequence[Unit]) -> bool:
-        return refits.rise(best, fit_of(units), judges).value <= refits.noise
+        return refits.within_noise(refits.rise(best, fit_of(units), judges))
 
     if not refits.inquiry.limit.signal:
         return Search([], tried)

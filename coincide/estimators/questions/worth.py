@@ -37,10 +37,12 @@ def rises(refits: Refits, core: Sequence[Unit]) -> dict[Unit, Rise]:
             if rise.value and not terms_of(block) & terms_of(core):
                 # The core is still there, so a fit that does worse than it has only gone astray.
                 rise = min(rise, refits.rise(refits.full, refits.of(core)), key=lambda r: r.value)
-            if rise.value and len(block) > 1:
+            if len(block) == 1:
+                found[block[0]] = rise
+            elif rise.felt:
                 halves += [block[: len(block) // 2], block[len(block) // 2 :]]
             else:
-                found |= dict.fromkeys(block, rise)
+                found |= dict.fromkeys(block, Rise(0.0, 0.0, rise.high))
         blocks = halves
     return found
 

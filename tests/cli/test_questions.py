@@ -1,0 +1,72 @@
+import json
+
+import polars as pl
+import pytest
+from click.testing import CliRunner
+
+from coincide.cli import main
+
+TABLE = ("y ~ x", "table.csv")
+
+
+@pytest.fixture(autouse=True)
+def table(tmp_path, monkeypatch):
+    """x gives the label in 90% of the rows."""
+    monkeypatch.chdir(tmp_path)
+    labels = ["=u", "v"] * 27 + ["v", "=u"] * 3
+    columns = {
+        "x": ["p", "q"] * 30,
+        "y": labels,
+        "guess": ["v"] * 60,
+        "site": [*"s" * 30, *"t" * 30],
+    }
+    pl.DataFrame(columns).write_csv("table.csv")
+
+
+def run(*arguments, status=0):
+    outcome = CliRunner().invoke(main, arguments)
+    assert outcome.exit_code == status, outcome.output
+    return outcome
+
+
+@pytest.mark.parametrize(
+    ("command", "field"),
+    [
+        (["importance"], "stand_ins"),
+        (["select"], "formula"),
+        (["segments"], "segments"),
+        (["learning-curve"], "verdict"),
+        (["headroom", "--predictions", "guess"], "gap"),
+    ],
+)
+def test_each_verb_prints_json_and_draws(command, field, tmp_path):
+    printed = json.loads(run(*command, *TABLE, "--json", "--plot", "plot.svg").stdout)
+    assert field in printed
+    assert printed["minimum_error"] == pytest.approx(0.1, abs=0.03)
+    assert "<svg" in (tmp_path / "plot.svg").read_text()
+
+
+def test_ambiguity_writes_every_row():
+    assert "6 labels look wrong" in run("ambiguity", *TABLE, "-o", "rows.csv").stdout
+    rows = pl.read_csv("rows.csv")
+    assert rows["verdict"].to_list() == ["clear"] * 54 + ["looks wrong"] * 6
+    assert rows["label"][0] == "'=u"
+
+
+def test_report_writes_a_page(tmp_path):
+    assert "best possible model" in run("report", *TABLE).stdout
+    assert "<h1>" in (tmp_path / "report.html").read_text()
+
+
+def test_files_that_cannot_be_written_are_refused():
+    assert "no such folder" in run("report", *TABLE, "-o", "absent/report.html", status=2).stderr
+    assert ".png" in run("select", *TABLE, "--plot", "plot.txt", status=2).stderr
+
+
+def test_max_error_sets_the_exit_status():
+    run("bayes-error", *TABLE, "--max-error", "15%")
+    failed = run("bayes-error", *TABLE, "--max-error", "0.05", "--json", status=1)
+    assert json.loads(failed.stdout)["estimate"] > 0.05
+    by_site = run("bayes-error", *TABLE, "--max-error", "0.05", "--by", "site", status=1)
+    assert [line.split(":")[0] for line in by_site.stderr.splitlines()] == ["Check failed for t"]
+    run("bayes-error", *TABLE, "--max-error", "5", status=2)
