@@ -153,7 +153,10 @@ def _estimate(
     if prepared.large and part is not prepared.sample:
         # Counts stream over the terms as written, so a converted column needs the rows at hand.
         if notes:
-            notes += [*prepared.large.notes_on(part), "To count every row, write C() or near()."]
+            notes.append(
+                f"The table does not fit in memory, so a seeded sample of {len(part):,} rows was "
+                "counted. To count every row, write integers in C() and dates in near()."
+            )
         else:
             sample = prepared.sample
     if not sample.left:

@@ -160,3 +160,12 @@ def test_ma_counts_every_pair_of_a_table_that_does_not_fit(monkeypatch, formula)
     monkeypatch.setenv("COINCIDE_ROWS_IN_MEMORY", "1000")
     found = coincide.cardinality(formula, table.lazy(), estimator="ma")
     assert found.estimate == pytest.approx(expected)
+
+
+def test_bare_integers_of_such_a_table_are_sampled_with_a_note(monkeypatch):
+    rng = np.random.default_rng(0)
+    table = pl.LazyFrame({"x": rng.normal(size=3000), "die": rng.integers(6, size=3000)})
+    monkeypatch.setenv("COINCIDE_ROWS_IN_MEMORY", "1000")
+    found = coincide.cardinality("~ die + near(x, 9)", table, estimator="ma")
+    assert found.estimate == pytest.approx(6, abs=0.3)
+    assert any("seeded sample" in note for note in found.notes)
