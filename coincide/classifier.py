@@ -1,25 +1,18 @@
 """`TreeClassifier`: `tree` behind scikit-learn's estimator protocol."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
-    check_consistent_length,
     check_is_fitted,
-    column_or_1d,
-    validate_data,
 )
 
 from coincide.analyses.options import Priors
 from coincide.analyses.tree_fitting import CriterionLike, tree
-from coincide.data.source import open_source
 from coincide.errors import CoincideError
-from coincide.formula.parsing import parse
-from coincide.formula.text import masked, quoted
+from coincide.sklearn_inputs import columns_of, with_label
 
 
 class TreeClassifier(ClassifierMixin, BaseEstimator):
@@ -75,19 +68,12 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "TreeClassifier":
         """Fit the tree. A given `y` takes the place of the formula's label."""
         options = self.get_params(deep=False)
-        columns = self._columns(X, reset=True)
+        del options["formula"]
+        columns = columns_of(self, X)
         names = list(columns)
-        left, right = _sides(options.pop("formula"), names)
-        if y is None and not left:
-            raise CoincideError("TreeClassifier requires y to be passed, but the target y is None.")
-        if y is not None:
-            label = left.strip("`") or _unused("y", columns)
-            with suppress(CoincideError):  # X need not hold the formula's label
-                terms = parse(f"{left} ~ {right}", names, self.env).right if left else ()
-                right = " + ".join(term.text for term in terms) or right  # `.` without the label
-            columns[label], left = _labels(X, y), quoted(label)
+        formula, table = with_label(self, columns, X, y)
         weights = None if sample_weight is None else _weights(sample_weight)
-        fitted: Any = tree(f"{left} ~ {right}", columns, weights=weights, progress=False, **options)
+        fitted: Any = tree(formula, table, weights=weights, progress=False, **options)
         self.tree_, self.classes_ = fitted, fitted.model.classes
         if y is not None and np.asarray(y).dtype.kind in "biufU":
             self.classes_ = self.classes_.astype(np.asarray(y).dtype)
@@ -96,58 +82,16 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        columns = self._columns(X, reset=False)
+        columns = self._columns(X)
         return self.tree_.predict(columns, threads=self.threads).astype(self.classes_.dtype)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        columns = self._columns(X, reset=False)
+        columns = self._columns(X)
         return self.tree_.predict_proba(columns, threads=self.threads)
 
-    def _columns(self, X: Any, *, reset: bool) -> dict[str, Any]:
-        if not reset:
-            check_is_fitted(self, "tree_")
-        if not hasattr(X, "columns"):
-            X = X if hasattr(X, "dtype") or not isinstance(X, list | tuple) else _from_rows(X)
-            X = validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False)
-            names = [f"x{at}" for at in range(X.shape[1])] if reset else self._names
-            return dict(zip(names, X.T, strict=True))
-        source = open_source(X)
-        if reset or self.formula is None:  # a formula finds its columns by name
-            validate_data(self, X, reset=reset, skip_check_array=True)
-        by_name = reset or (self.formula is not None and hasattr(self, "feature_names_in_"))
-        names = list(source.names) if by_name else self._names
-        if len(set(names)) < len(names):
-            raise CoincideError("Some columns of X share a name. Rename them.")
-        return dict(zip(names, source.fetch(source.names), strict=True))
-
-
-def _sides(formula: Any, names: list[str]) -> tuple[str, str]:
-    if formula is not None and not isinstance(formula, str):
-        raise CoincideError(f"formula must be text or None, not a {type(formula).__name__}.")
-    formula = formula or "."
-    tilde = masked(formula, names).find("~")
-    return formula[: max(tilde, 0)].strip(), formula[tilde + 1 :]
-
-
-def _unused(name: str, columns: Mapping[str, Any]) -> str:
-    while name in columns:
-        name += "_"
-    return name
-
-
-def _from_rows(rows: Any) -> np.ndarray:
-    """Keep numbers beside text as numbers, where numpy would make text of them."""
-    array = np.asarray(rows)
-    return np.array(rows, object) if array.dtype.kind == "U" else array
-
-
-def _labels(X: Any, y: Any) -> Any:
-    flat = column_or_1d(y, warn=True)
-    check_classification_targets(flat)
-    check_consistent_length(X, flat)
-    return (
-        y if hasattr(y, "cat") and getattr(y, "ndim", 1) == 1 else flat
-    )  # a series keeps its order
+    def _columns(self, X: Any) -> dict[str, Any]:
+        check_is_fitted(self, "tree_")
+        return columns_of(self, X, self._names)
 
 
 def _weights(given: Any) -> np.ndarray:

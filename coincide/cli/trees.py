@@ -9,8 +9,9 @@ from coincide.analyses import tree_fitting
 from coincide.analyses.result import json_ready
 from coincide.analyses.tree_files import load_tree
 from coincide.cli.files import file_options, take_files
+from coincide.cli.outputs import check_plot, check_writable, plot_option, save_plot
 from coincide.cli.verbs import call, json_option, show, verb_options
-from coincide.data.writing import csv_text, replacing, write_table
+from coincide.data.writing import csv_text, write_table
 from coincide.errors import CoincideError, listing
 
 
@@ -25,7 +26,7 @@ from coincide.errors import CoincideError, listing
 @click.option("--min-samples-leaf", type=int, help="The fewest rows in a leaf.")
 @click.option("--max-leaf-nodes", type=int, help="The most leaves.")
 @click.option("--save", metavar="FILE", help="Write the tree as JSON, for `coincide predict`.")
-@click.option("--plot", metavar="FILE", help="Draw the tree in a .png, .svg or .pdf file.")
+@plot_option
 @click.option("--rules", is_flag=True, help="Print every rule, and nothing else.")
 @click.option("--sql", is_flag=True, help="Print a CASE expression, and nothing else.")
 def tree(
@@ -34,18 +35,14 @@ def tree(
     """Fit a decision tree that is small enough to read."""
     if as_json + rules + sql > 1:
         raise CoincideError("Choose one of --json, --rules and --sql.")
-    if arguments["by"] and (save or plot or rules or sql):
-        raise CoincideError(
-            "--by gives several trees, but --save, --plot, --rules and --sql need one."
-        )
-    if plot and not plot.lower().endswith((".png", ".svg", ".pdf")):
-        raise CoincideError(f"--plot needs a file that ends in .png, .svg or .pdf, not {plot!r}.")
+    if arguments["by"] and (save or rules or sql):
+        raise CoincideError("--by gives several trees, but --save, --rules and --sql need one.")
+    check_plot(plot, arguments["by"])
+    check_writable(save)
     result = call(tree_fitting.tree, arguments)
     if save:
         result.save(save)
-    if plot:
-        with replacing(plot) as draft:
-            result.plot().figure.savefig(draft, format=plot[-3:].lower(), dpi=150)
+    save_plot(result, plot)
     if rules or sql:
         click.echo(result.to_sql() if sql else str(result.rules()))
     else:

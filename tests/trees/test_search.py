@@ -7,12 +7,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import entropy
 from sklearn.tree import DecisionTreeClassifier
 
 import coincide
 
 TEXTBOOK = {"selection": "greedy", "prune": False}
+
+
+def shannon(counts):
+    shares = counts[counts > 0] / counts.sum()
+    return -shares @ np.log2(shares)
 
 
 def parzen(counts):
@@ -31,7 +35,7 @@ def bumpy(counts):
 
 
 IMPURITIES = {
-    "shannon": lambda c: entropy(c, base=2),
+    "shannon": shannon,
     "gini": lambda c: 1 - ((c / c.sum()) ** 2).sum(),
     "renyi(order=2)": lambda c: -np.log2(((c / c.sum()) ** 2).sum()),
     "renyi(0.5)": lambda c: 2 * np.log2(np.sqrt(c / c.sum()).sum()),
@@ -49,15 +53,15 @@ def worth(criterion, branches, labels, weights):
     sizes = table.sum(axis=1)
     impurity = IMPURITIES.get(criterion, IMPURITIES["shannon"])
     gain = impurity(table.sum(axis=0)) - sizes @ [impurity(row) for row in table] / sizes.sum()
-    return gain / entropy(sizes, base=2) if criterion == "gain_ratio" else gain
+    return gain / shannon(sizes) if criterion == "gain_ratio" else gain
 
 
 def every_split(column, multiway):
     if column.dtype.kind == "f" or (column.cat.ordered and not multiway):
         values = column if column.dtype.kind == "f" else column.cat.codes.where(column.notna())
-        for value in values.dropna().unique():
-            yield (values <= value).to_numpy()
-            yield (values > value).to_numpy()
+        values = values.to_numpy(float)
+        for value in np.unique(values[~np.isnan(values)]):
+            yield from (values <= value, values > value)
         return
     codes = column.cat.codes.to_numpy()
     levels = np.unique(codes)
@@ -102,7 +106,8 @@ def test_root_split_is_the_best_of_all(criterion):
             worth(criterion, split, labels, weights)
             for name in frame
             for split in every_split(frame[name], multiway)
-            if len(sizes := pd.Series(weights).groupby(split).sum()) > 1 and sizes.min() >= least
+            if len(sizes := np.bincount(np.unique(split, return_inverse=True)[1], weights)) > 1
+            and sizes.min() >= least
         )
         assert worth(criterion, tree.apply(frame), labels, weights) == pytest.approx(best), seed
 
