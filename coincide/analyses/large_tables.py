@@ -84,6 +84,7 @@ class Large:
     stream: Stream
     sampler: Sampler
     table: Table
+    share: float
     fitting: int
 
     @staticmethod
@@ -100,7 +101,7 @@ class Large:
         formula = sampler.formula.changed(lambda term: term.frozen_by(moments))
         for term in formula.left + formula.right:
             _require_row_wise(term, table)
-        return Large(stream, replace(sampler, formula=formula), table, fitting)
+        return Large(stream, replace(sampler, formula=formula), table, share, fitting)
 
     @cached_property
     def census(self) -> tuple[Gaps, dict[Any, float]]:
@@ -115,17 +116,23 @@ class Large:
         sizes = np.bincount(found.values, counts_of(labels)).tolist()
         return gaps, dict(zip(found.levels.tolist(), sizes, strict=True))
 
-    def notes_on(self, sample: Sample) -> list[str]:
-        """Say that a result comes from the sample, and name the classes that it lacks."""
+    def drawn_sample(self) -> tuple[Sample, list[str]]:
+        """Return the sample of the drawn rows, with a note that names any class that they lack."""
+        sample, notes = self.sampler.sample(self.table)
+
+        def sum_over_rest(work: Callable[[Sample], Any]) -> Any:
+            on_chunk = partial(_on_rest, self.sampler, self.share, sample.classes, work)
+            return self.stream.fold(on_chunk, lambda parts: sum(parts))
+
         note = (
-            f"The table's {self.stream.size:,} rows do not fit in memory, so this result, and "
-            f"every other note, comes from a seeded sample of {counted(length(self.table), 'row')}."
+            f"The table's {self.stream.size:,} rows do not fit in memory, so this result and "
+            f"its notes rest on a seeded sample of {counted(length(self.table), 'row')}."
         )
         if self.sampler.has_classes and (
             lost := [c for c in self.census[1] if c not in sample.classes]
         ):
             note += f" It holds no row of the rare classes {listing(lost)}."
-        return [note]
+        return replace(sample, sum_over_rest=sum_over_rest), [*notes, note]
 
     def exact_sample(self) -> tuple[Sample, list[str]]:
         """Return a sample whose counts, pairs and class sizes are those of the whole table."""
@@ -181,6 +188,19 @@ def _drawn(share: float, seed: int, chunk: Table) -> Table:
     return take(chunk, lots(chunk[POSITION].values, seed) < share)
 
 
+def _on_rest(
+    sampler: Sampler,
+    share: float,
+    classes: Sequence[object],
+    work: Callable[[Sample], Any],
+    chunk: Table,
+) -> Any:
+    rest = take(chunk, lots(chunk[POSITION].values, sampler.options.seed) >= share)
+    part = _classified(sampler, classes, rest)
+    part = part.take(part.labels >= 0)
+    return work(part) if len(part) else 0
+
+
 def _moments(sampler: Sampler, expression: Expression, chunk: Table) -> tuple[float, float, float]:
     return moments_of(expression, conformed(chunk, sampler.model), sampler.weights(chunk))
 
@@ -219,7 +239,7 @@ def _merged_census(parts: list[tuple[Gaps, Table]]) -> tuple[Gaps, Table]:
 
 
 def _classified(sampler: Sampler, classes: Sequence[object], table: Table) -> Sample:
-    """Return a part's sample under the classes of the whole table."""
+    """Return a part's sample under given classes. Any other class has the label -1."""
     sample, _ = sampler.evaluate(table)
     if not sampler.has_classes:
         return sample
@@ -227,7 +247,7 @@ def _classified(sampler: Sampler, classes: Sequence[object], table: Table) -> Sa
         joint_category([f.column for f in sample.left]),
         {c: at for at, c in enumerate(classes)},
     )
-    codes = np.array([place[level] for level in label.levels.tolist()], np.int32)
+    codes = np.array([place.get(level, -1) for level in label.levels.tolist()], np.int32)
     return sampler.classified(sample, codes[label.values], classes)
 
 

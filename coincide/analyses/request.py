@@ -99,11 +99,10 @@ def analyse(
     needs = "every row" if arrays else needs
 
     def run(table: Table, members: np.ndarray | None, large: Large | None = None) -> R:
-        if large is not None and needs == "counts":
-            sample, notes = large.exact_sample()
-        else:
+        if large is None:
             sample, notes = sampler.sample(table)
-            notes += large.notes_on(sample) if large else []
+        else:
+            sample, notes = large.exact_sample() if needs == "counts" else large.drawn_sample()
         notes += stream.notes if stream else ()
         notes += [note for name in names for note in lookalike_notes(table[name])]
         own = {o: table[per_row[o]].take(sample.positions) for o in extras or () if o in per_row}

@@ -70,7 +70,7 @@ class Sampler:
             labels=np.zeros(size, np.int32),
             classes=(None,),
             weights=weights,
-            positions=np.arange(size),
+            positions=np.arange(size, dtype=np.int32 if size < 2**31 else np.int64),
             groups=None if groups is None else _group_codes(table[groups]),
             lag=self.options.lag or 0,
             confidence=self.options.confidence,

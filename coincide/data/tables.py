@@ -28,7 +28,7 @@ def take(table: Table, rows: np.ndarray | slice) -> Table:
 def counts_of(table: Table) -> np.ndarray:
     if COUNT in table:
         return table[COUNT].values.astype(np.int64)
-    return np.ones(length(table), np.int64)
+    return np.broadcast_to(np.int64(1), length(table))  # ones that take no memory
 
 
 def collapsed(table: Table, *, always: bool = False) -> Table:

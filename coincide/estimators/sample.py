@@ -1,8 +1,9 @@
 """The sample that every estimator receives."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +32,8 @@ class Sample:
         left: The terms left of `~`.
         units: Positions in `features` that belong together, as those of `a:b` do.
         confidence: The level of intervals, or None for no interval.
+        sum_over_rest: If these rows were drawn from a table too large to hold, it sums a
+            function of a sample over the other rows, part by part. Otherwise None.
     """
 
     features: tuple[Feature, ...]
@@ -46,6 +49,7 @@ class Sample:
     confidence: float | None = 0.95
     seed: int = 0
     workers: Workers = field(default_factory=Workers)
+    sum_over_rest: Callable[[Callable[["Sample"], Any]], Any] | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
