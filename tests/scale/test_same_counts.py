@@ -130,6 +130,16 @@ def test_spilled_files_go_away(mixed, fault, little_memory, tmp_path, monkeypatc
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_auto_scores_the_rows_outside_its_sample(mixed, kind, little_memory):
+    flipped = mixed.index % 10 == 0
+    table = mixed.assign(y=mixed.part.isin(["b", "e", "f"]) ^ flipped)
+    result = coincide.bayes_error("y ~ part + x", KINDS[kind](table))
+    assert result.achieved == pytest.approx(flipped.mean(), abs=0.005)
+    assert result.baseline == pytest.approx(min(table.y.mean(), 1 - table.y.mean()))
+    assert "The classifier was scored on all 3,000 rows." in result.notes
+
+
 def test_a_partition_in_which_a_column_holds_nothing(mixed, little_memory):
     table = mixed.assign(key=mixed.key.astype(object).where(mixed.index >= 900, None))
     with dask.config.set({"dataframe.convert-string": False}):

@@ -10,6 +10,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from coincide.errors import counted
+from coincide.estimators.auto.beyond_memory import on_all_rows
 from coincide.estimators.auto.limit import Limit, find_floor, find_limit
 from coincide.estimators.auto.notes import notes_on
 from coincide.estimators.auto.study import Study, study
@@ -25,7 +27,12 @@ def auto(sample: Sample) -> Estimate:
 
 def conclude(learnt: Study) -> Estimate:
     sample = learnt.screened.sample
-    limit = find_limit(learnt)
+    limit, priors = find_limit(learnt), sample.priors
+    balanced = balanced_limit(learnt, limit)
+    notes = notes_on(learnt, limit, balanced)
+    if whole := on_all_rows(learnt, limit):
+        limit, priors, rows = whole
+        notes = [*notes, f"The classifier was scored on all {counted(rows, 'row')}."]
     floor = find_floor(sample, learnt.screened.cells, sample.confidence or 0.95)
     estimate, interval = max(limit.estimate, floor), None
     if sample.confidence is not None:
@@ -33,16 +40,15 @@ def conclude(learnt: Study) -> Estimate:
         # The table's class sizes are a sample too, so only given priors make guessing a bound.
         most = 1 - 1 / len(sample.classes) if sample.given_priors is None else limit.baseline
         interval = max(low, floor), max(min(high, most), estimate)
-    balanced = balanced_limit(learnt, limit)
     details = {
         "achieved": limit.achieved.value,
         "floor": floor,
-        "priors": sample.priors,
+        "priors": priors,
         "signal": limit.signal,
         "balanced_error": balanced and balanced.estimate,
         "class_errors": limit.class_errors,
     }
-    return Estimate(estimate, interval, tuple(notes_on(learnt, limit, balanced)), details)
+    return Estimate(estimate, interval, tuple(notes), details)
 
 
 def balanced_limit(learnt: Study, limit: Limit) -> Limit | None:
