@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from coincide.analyses.drawing import Draw
+from coincide.analyses.options import priors_from
 from coincide.analyses.sampling import Gaps, Sampler, refuse_many_classes
 from coincide.counting.engine import dependence, without_dependent
 from coincide.counting.rows import Rows
 from coincide.counting.spilled import Counted, spilled_counts
-from coincide.data.codes import joint_category, lots
+from coincide.data.codes import joint_category
 from coincide.data.column import numbers
 from coincide.data.stream import Stream
 from coincide.data.tables import (
@@ -84,14 +86,14 @@ class Large:
     stream: Stream
     sampler: Sampler
     table: Table
-    share: float
+    draw: Draw
     fitting: int
 
     @staticmethod
-    def of(stream: Stream, sampler: Sampler, fitting: int) -> "Large":
-        """Draw by position, so that the sample does not depend on how the table is partitioned."""
-        share = _SAMPLE_SHARE * fitting / stream.size
-        table = stream.fold(partial(_drawn, share, sampler.options.seed), concatenate)
+    def of(stream: Stream, sampler: Sampler, fitting: int, *, for_counts: bool) -> "Large":
+        """For exact counts the draw is of rows, since its job is to cut them into equal cells."""
+        draw = Draw.of(stream, sampler, _SAMPLE_SHARE * fitting, by_unit=not for_counts)
+        table = stream.fold(draw.taken, concatenate)
         options = replace(sampler.options, cluster=None)
         sampler = replace(sampler, options=options, model=take(table, np.arange(0)))
 
@@ -101,7 +103,7 @@ class Large:
         formula = sampler.formula.changed(lambda term: term.frozen_by(moments))
         for term in formula.left + formula.right:
             _require_row_wise(term, table)
-        return Large(stream, replace(sampler, formula=formula), table, share, fitting)
+        return Large(stream, replace(sampler, formula=formula), table, draw, fitting)
 
     @cached_property
     def census(self) -> tuple[Gaps, dict[Any, float]]:
@@ -118,20 +120,26 @@ class Large:
 
     def drawn_sample(self) -> tuple[Sample, list[str]]:
         """Return the sample of the drawn rows, with a note that names any class that they lack."""
-        sample, notes = self.sampler.sample(self.table)
+        gaps, sizes = self.census
+        notes = self.sampler.notes_on(gaps)
+        unweighed = replace(self.sampler, options=replace(self.sampler.options, priors=None))
+        sample = unweighed.sample(self.table)[0]
+        held = [name in sample.classes for name in sizes]
+        if (priors := priors_from(self.sampler.options.priors, list(sizes))) is not None:
+            sample = replace(sample, given_priors=priors[held] / priors[held].sum())
 
         def sum_over_rest(work: Callable[[Sample], Any]) -> Any:
-            on_chunk = partial(_on_rest, self.sampler, self.share, sample.classes, work)
+            on_chunk = partial(_on_rest, unweighed, self.draw, sample.classes, work)
             return self.stream.fold(on_chunk, lambda parts: sum(parts))
 
         note = (
-            f"The table's {self.stream.size:,} rows do not fit in memory, so this result and "
-            f"its notes rest on a seeded sample of {counted(length(self.table), 'row')}."
+            f"The table's {self.stream.size:,} rows do not fit in memory, so this result rests on "
+            f"a seeded sample of {counted(length(self.table), 'row')}."
         )
-        if self.sampler.has_classes and (
-            lost := [c for c in self.census[1] if c not in sample.classes]
-        ):
-            note += f" It holds no row of the rare classes {listing(lost)}."
+        if lost := [name for name, found in zip(sizes, held, strict=True) if not found]:
+            note += f" It holds no row of the rare classes {listing(lost)}, which are left out."
+        if self.sampler.left == "terms":
+            note += " A sample misses rare values, so orders below 1 can be far too low."
         return replace(sample, sum_over_rest=sum_over_rest), [*notes, note]
 
     def exact_sample(self) -> tuple[Sample, list[str]]:
@@ -141,8 +149,11 @@ class Large:
         if not any(sizes.values()):
             raise CoincideError(" ".join(["No rows are left.", *notes]))
         part = _classified(self.sampler, tuple(sizes), self.table)
+        drawn = f"a seeded sample of {counted(len(part), 'row')}"
         if part.widths.chosen:
-            notes.append(f"Widths were chosen on a seeded sample of {counted(len(part), 'row')}.")
+            notes.append(f"Widths were chosen on {drawn}.")
+        if part.confidence is not None:
+            notes.append(f"The counts are exact. The interval comes from {drawn}, and errs wide.")
         copied = {field.name: getattr(part, field.name) for field in fields(part)}
         return _WholeSample(**copied, large=self, part=part), notes
 
@@ -184,19 +195,14 @@ class _WholeSample(Sample):
         return without_dependent(count, [], [f.name for f in dependence(self.rows)])
 
 
-def _drawn(share: float, seed: int, chunk: Table) -> Table:
-    return take(chunk, lots(chunk[POSITION].values, seed) < share)
-
-
 def _on_rest(
     sampler: Sampler,
-    share: float,
+    draw: Draw,
     classes: Sequence[object],
     work: Callable[[Sample], Any],
     chunk: Table,
 ) -> Any:
-    rest = take(chunk, lots(chunk[POSITION].values, sampler.options.seed) >= share)
-    part = _classified(sampler, classes, rest)
+    part = _classified(sampler, classes, draw.rest(chunk))
     part = part.take(part.labels >= 0)
     return work(part) if len(part) else 0
 
@@ -214,12 +220,15 @@ def _pooled(parts: list[tuple[float, float, float]]) -> tuple[float, float, floa
 
 
 def _require_row_wise(term: Term, table: Table) -> None:
-    half = slice(length(table) // 2)
+    half = np.random.default_rng(0).permutation(length(table))[: length(table) // 2]
     for argument in term.arguments if term.calls_env else ():
         with term.span.pointing():
-            whole, part = (evaluate(argument, t).take(half) for t in (table, take(table, half)))
+            whole, part = (
+                evaluate(argument, table).take(half),
+                evaluate(argument, take(table, half)),
+            )
             both = joint_category([concatenate([{"": whole}, {"": part}])[""]]).values
-            if (both[half] != both[half.stop :]).any():
+            if (both[: len(half)] != both[len(half) :]).any():
                 raise CoincideError(
                     "This table is read in parts, so a function must treat each row on its own. "
                     "Compute this term as a column first."

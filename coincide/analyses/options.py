@@ -80,7 +80,7 @@ def weights_from(column: Column, fractional: bool) -> np.ndarray:
     values = column.values
     if bad := int((~((values >= 0) & (values < 2**53))).sum()):
         raise CoincideError(
-            f"The weights {column.name!r} are missing, negative or infinite in "
+            f"The weights {column.name!r} are missing, negative or too large in "
             f"{counted(bad, 'row')}."
         )
     if (whole := values == np.rint(values)).all():

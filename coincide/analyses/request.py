@@ -110,15 +110,21 @@ def analyse(
 
     def run_on(part: Table | Stream) -> Iterator[tuple[Any, R]]:
         if isinstance(part, Stream):
-            large = Large.of(part, sampler, rows_that_fit(len(names)))
+            large = Large.of(part, sampler, rows_that_fit(len(names)), for_counts=needs == "counts")
             return _by_group(large.table, options.by_columns, partial(run, large=large))
         if not length(part):
             raise CoincideError("The table has no rows.")
         beside = {per_row[o]: _per_row(o, values, length(part)) for o, values in arrays.items()}
         return _by_group(part | beside, options.by_columns, run)
 
-    parts = _load(source, stream, names, sampler, needs)
-    results = dict(found for part in parts for found in run_on(part))
+    results: dict[Any, R] = {}
+    for part in _load(source, stream, names, sampler, needs):
+        try:
+            results.update(run_on(part))
+        except CoincideError as error:
+            if not isinstance(part, Stream):
+                raise
+            raise CoincideError(f"In a part of this large table: {error}") from error.__cause__
     return Grouped(options.by_columns, results) if options.by_columns else results[None]
 
 
@@ -136,6 +142,8 @@ def _load(
     table = stream.distinct(most) if early else stream.whole(most)
     if table is None and not (early or options.lag or sampler.formula.calls_env):
         table = stream.distinct(most)
+        # Fractional weights times counts would no longer tell how many rows there are.
+        table = None if table and sampler.weights(table).dtype.kind == "f" else table
     if table is not None or not options.by_columns:
         yield stream if table is None else table
         return

@@ -17,6 +17,7 @@ from coincide.formula.feature import Feature
 from coincide.formula.parsing import Formula
 
 MOST_CLASSES = 2_000
+UNITS = "\0units"  # a column that holds how much of each row's weight a draw has taken
 
 # What a verb needs left of `~`: two or more classes; any classes or none; or terms of any kind.
 Left = Literal["classes", "optional classes", "terms"]
@@ -52,6 +53,8 @@ class Sampler:
         return self.left != "terms" and bool(self.formula.left)
 
     def weights(self, table: Table) -> np.ndarray:
+        if UNITS in table:
+            return table[UNITS].values.astype(np.int64)
         if "weights" not in self.per_row:
             return counts_of(table)
         weights = weights_from(table[self.per_row["weights"]], self.fractional_weights)
@@ -73,6 +76,7 @@ class Sampler:
             positions=np.arange(size, dtype=np.int32 if size < 2**31 else np.int64),
             groups=None if groups is None else _group_codes(table[groups]),
             lag=self.options.lag or 0,
+            collapsed=COUNT in table and "weights" not in self.per_row,
             confidence=self.options.confidence,
             seed=self.options.seed,
             workers=self.options.workers,

@@ -83,9 +83,9 @@ def _of_one_kind(parts: Sequence[Column]) -> list[Column]:
     if any(part.kind == "category" and part.levels.dtype.kind in "iuf" for part in known):
         return [as_category(part) for part in parts]
     if len(kinds := {(part.kind, part.values.shape[1:]) for part in known}) > 1:
-        found = " and ".join(sorted(f"{kind}s" for kind, _ in kinds))
+        found = " and ".join(sorted(f"{kind}{list(shape) or ''}" for kind, shape in kinds))
         raise CoincideError(
-            f"The parts of the table disagree on {parts[0].name!r}: it holds {found}."
+            f"The parts of the table disagree on {parts[0].name!r}: its kinds are {found}."
         )
     return [_like(known[0], part) for part in parts]
 

@@ -34,6 +34,7 @@ class Sample:
         confidence: The level of intervals, or None for no interval.
         sum_over_rest: If these rows were drawn from a table too large to hold, it sums a
             function of a sample over the other rows, part by part. Otherwise None.
+        collapsed: True if the weights are not the user's, but count the table's equal rows.
     """
 
     features: tuple[Feature, ...]
@@ -50,6 +51,7 @@ class Sample:
     seed: int = 0
     workers: Workers = field(default_factory=Workers)
     sum_over_rest: Callable[[Callable[["Sample"], Any]], Any] | None = None
+    collapsed: bool = False
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -40,7 +40,12 @@ def compute(*tasks: Any) -> tuple[Any, ...]:
 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
-        return tuple(dask.compute(*tasks))
+        try:
+            return tuple(dask.compute(*tasks))
+        except (CoincideError, MemoryError):
+            raise
+        except Exception as error:
+            raise CoincideError(f"A Dask task failed: {type(error).__name__}: {error}") from error
 
 
 def current_cluster() -> Cluster | None:

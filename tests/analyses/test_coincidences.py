@@ -103,7 +103,7 @@ def test_users_text_stays_text():
     ("options", "cause"),
     [
         ({"weights": [1, 1, 1, 0.5]}, "fractions such as 0.5"),
-        ({"weights": [1, 1, -1, None]}, "negative or infinite in 2 rows"),
+        ({"weights": [1, 1, -1, None]}, "negative or too large in 2 rows"),
         ({"weights": [0, 0, 0, 0]}, "Every weight is 0"),
         ({"weights": [1, 1]}, "each of 4 rows"),
         ({"weights": "xx"}, "Did you mean 'x'"),

@@ -63,7 +63,8 @@ def windows():
         assert result.counts.tolist() == counts
         ratios.append(theirs / ours)
         print(
-            f"{columns} columns, {tails}, {per_row} a row: {ours:.3f} s, scipy {theirs:.2f} s, {ratios[-1]:.1f}x",
+            f"{columns} columns, {tails}, {per_row} a row: {ours:.3f} s, "
+            f"scipy {theirs:.2f} s, {ratios[-1]:.1f}x",
             flush=True,
         )
     print(f"geometric mean {np.exp(np.log(ratios).mean()):.1f}x, least {min(ratios):.1f}x")
@@ -87,7 +88,8 @@ def strings():
             ours = best_time(lambda: coincide.coincidences("c0 ~ .", data))[0]
             theirs = best_time(group_by)[0]
             print(
-                f"{library}, levels {levels}: {ours:.2f} s, group-by {theirs:.2f} s, {theirs / ours:.2f}x",
+                f"{library}, levels {levels}: {ours:.2f} s, "
+                f"group-by {theirs:.2f} s, {theirs / ours:.2f}x",
                 flush=True,
             )
 
@@ -105,7 +107,8 @@ def growth():
             tracemalloc.stop()
         (seconds, megabytes), (slower, larger) = costs[1], costs[1] / costs[0]
         print(
-            f"{columns} columns: {seconds:.2f} s ({slower:.1f}x), {megabytes:.0f} MB ({larger:.1f}x)",
+            f"{columns} columns: {seconds:.2f} s ({slower:.1f}x), "
+            f"{megabytes:.0f} MB ({larger:.1f}x)",
             flush=True,
         )
 

@@ -102,8 +102,9 @@ def test_distinct_rows_that_fit_give_the_exact_estimate(mixed, kind, verb, formu
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_function_of_whole_columns_is_refused_on_parts(mixed, kind, little_memory):
     table, env = KINDS[kind](mixed), {"shifted": lambda v: v - v.mean(), "twice": lambda v: 2 * v}
-    with pytest.raises(coincide.CoincideError, match="each row on its own"):
-        coincide.coincidences("~ near(shifted(r), 1) + C(x)", table, env=env)
+    for function in (env["shifted"], np.cumsum):
+        with pytest.raises(coincide.CoincideError, match="each row on its own"):
+            coincide.coincidences("~ near(f(r), 1) + C(x)", table, env={"f": function})
     found, expected = (
         coincide.coincidences("~ near(twice(x), 1)", t, env=env) for t in (table, mixed)
     )
@@ -138,6 +139,31 @@ def test_auto_scores_the_rows_outside_its_sample(mixed, kind, little_memory):
     assert result.achieved == pytest.approx(flipped.mean(), abs=0.005)
     assert result.baseline == pytest.approx(min(table.y.mean(), 1 - table.y.mean()))
     assert "The classifier was scored on all 3,000 rows." in result.notes
+
+
+def test_copies_are_still_found_once_rows_have_collapsed(little_memory):
+    rng = np.random.default_rng(0)
+    noise = pl.DataFrame({"x": rng.normal(size=150), "y": rng.integers(2, size=150)})
+    copied = pl.concat([noise] * 8)
+    found, expected = (coincide.bayes_error("y ~ x", table) for table in (copied.lazy(), copied))
+    assert (found.estimate, found.notes) == (expected.estimate, expected.notes)
+    assert found.estimate > 0.4
+
+
+def test_the_sample_follows_the_weights_and_checks_cover_every_row(mixed, little_memory):
+    table = KINDS["lazy"](mixed.assign(n=np.where(mixed.index % 1000 == 7, 10**6, 1)))
+    result = coincide.entropy("~ C(id)", table, weights="n", estimator="frequencies")
+    assert result.estimate == pytest.approx(np.log2(3), abs=0.1)
+    one_gap = KINDS["lazy"](mixed.assign(id=np.where(mixed.index == 2999, np.nan, mixed.index)))
+    with pytest.raises(coincide.CoincideError, match="missing in 1 row"):
+        coincide.entropy("~ id", one_gap, missing="error")
+
+
+def test_priors_may_name_a_class_that_the_sample_lacks(mixed, little_memory):
+    priors = {"no": 1, "yes": 3, "rare": 1}
+    result = coincide.bayes_error("y ~ x", KINDS["lazy"](mixed), estimator="knn", priors=priors)
+    assert result.priors == pytest.approx([0.25, 0.75])
+    assert any("rare classes 'rare'" in note for note in result.notes)
 
 
 def test_a_partition_in_which_a_column_holds_nothing(mixed, little_memory):

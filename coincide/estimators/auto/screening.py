@@ -34,10 +34,7 @@ class Screened:
     stand_in: np.ndarray
     constants: tuple[str, ...]
     identifiers: tuple[str, ...]
-
-    @property
-    def copies(self) -> int:
-        return len(self.stand_in) - len(self.kept)
+    copies: int
 
 
 def screen(sample: Sample) -> Screened:
@@ -46,14 +43,18 @@ def screen(sample: Sample) -> Screened:
     identifiers = _identifiers(sample)
     sample = _without(sample, identifiers)
     cells = exact_cells(sample)
-    kept, stand_in = np.unique(_originals(sample, cells), return_inverse=True)
-    if len(kept) < len(sample):
-        sample = sample.take(kept)
+    originals, copied = _originals(sample, cells)
+    kept, stand_in = np.unique(originals, return_inverse=True)
+    size = sample.weights.sum()
+    if copied.any():
+        sample = replace(sample, weights=np.where(copied, 1, sample.weights)).take(kept)
         copied_too = _identifiers(sample)
         identifiers += copied_too
         sample = _without(sample, copied_too)
         cells = exact_cells(sample)
-    return Screened(sample, cells, kept, stand_in, constants, identifiers)
+    return Screened(
+        sample, cells, kept, stand_in, constants, identifiers, int(size - sample.weights.sum())
+    )
 
 
 def _without(sample: Sample, names: tuple[str, ...]) -> Sample:
@@ -92,14 +93,15 @@ def _is_identifier(feature: Feature, sample: Sample) -> bool:
     return bool(_NAMED_ID.search(feature.name)) or bool(size * size > 28 * (high - low))
 
 
-def _originals(sample: Sample, cells: np.ndarray) -> np.ndarray:
-    """Return each row's own position or, if it is a copy, that of the row that it repeats.
+def _originals(sample: Sample, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's own position or that of the row that it copies, and which rows have copies.
 
     Repeats are copies where continuous columns make chance implausible, and labels agree too.
     """
-    originals, sizes = np.arange(len(sample)), np.bincount(cells)
-    if sizes.max() == 1 or (sample.weights != 1).any() or np.median(sizes) > 20:
-        return originals
+    originals, sizes = np.arange(len(sample)), np.bincount(cells, sample.weights)
+    weighted = not sample.collapsed and (sample.weights != 1).any()
+    if sizes.max() == 1 or weighted or np.median(sizes) > 20:
+        return originals, np.zeros(len(sample), bool)
     order = sample.order
     first = order[np.unique(cells[order], return_index=True)[1]]
     chance = _chance_of_repeat(sample, first)
@@ -110,11 +112,12 @@ def _originals(sample: Sample, cells: np.ndarray) -> np.ndarray:
     agrees = sample.labels == sample.labels[first][cells]
     mixed = np.bincount(cells, ~agrees) > 0
     if suspect.sum() <= 3 * chance[rare].sum() + 1 or mixed[suspect].mean() > _DISAGREEING:
-        return originals
+        return originals, np.zeros(len(sample), bool)
     # Where most of the rare rows are copied, the common ones are too.
     if suspect.sum() > 0.9 * rare.sum() and rare.mean() > 0.5:
         suspect |= sizes == np.median(sizes)
-    return np.where(suspect[cells] & agrees, first[cells], originals)
+    copied = suspect[cells] & agrees
+    return np.where(copied, first[cells], originals), copied
 
 
 def _chance_of_repeat(sample: Sample, distinct: np.ndarray) -> np.ndarray:
