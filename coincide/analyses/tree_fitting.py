@@ -22,6 +22,7 @@ from coincide.trees.inputs import inputs_of
 from coincide.trees.model import Model, finished
 from coincide.trees.nodes import class_counts, leaves_of
 from coincide.trees.table import sorted_table
+from coincide.trees.zones import anchored
 
 CriterionLike = str | Criterion | Callable[..., float]
 
@@ -128,11 +129,14 @@ def tree_of(
             f"{listing(wide)} has too many levels for a branch each (the limit is 65,534). "
             'Leave it out of the formula, or use splits="binary".'
         )
+    if not inputs:  # the grower needs a column, and never splits a constant one
+        values, unordered = np.zeros((1, len(sample))), np.zeros(1, bool)
     table = sorted_table(values, unordered, sample.labels, weights, sample.workers)
     fitted = fit(table, criteria, scale, settings, deal, sample.workers)
     leaves = leaves_of(fitted.shape, values)
     counts = class_counts(fitted.shape, leaves, sample.labels, sample.weights, len(classes))
     shape, used = finished(fitted.shape, inputs, values)
+    used = tuple(replace(one, expression=anchored(one.expression, prepared.table)) for one in used)
     kinds = {name: column_kind(prepared.table[name]) for one in used for name in one.columns}
     name = fitted.criterion.bound.name
     if cause := fitted.criterion.slow_because:

@@ -119,7 +119,8 @@ class Compiled:
         costs(judge, after, high)
         if isinstance(self._interrupt, CoincideError):
             self._interrupt = None  # the data may never lead to such counts
-        return bool((low >= -1e-9).all() and (high >= low - 1e-9 * (1 + np.abs(low))).all())
+        with np.errstate(invalid="ignore"):
+            return bool((low >= -1e-9).all() and (high >= low - 1e-9 * (1 + np.abs(low))).all())
 
 
 def _referenced(function: Any) -> list[Any]:

@@ -1,5 +1,6 @@
 """What a tree splits on: a formula's terms as plain columns, on any table."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -8,14 +9,17 @@ from typing import Any, Literal
 import numpy as np
 
 from coincide.data.codes import as_category, factorize, joint_category, observed
-from coincide.data.column import Column, objects
+from coincide.data.column import Column, dates, objects
 from coincide.data.source import Table
 from coincide.errors import CoincideError, listing
 from coincide.formula.evaluation import evaluate
 from coincide.formula.expression import Expression, Name, columns_of, source
 from coincide.formula.feature import Feature, Term
+from coincide.trees.zones import zone_error
 
 Kind = Literal["number", "date", "duration", "category"]
+
+_OFFSET = re.compile(r"\d[T ]\d.*[Z+-]")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +47,7 @@ class Input:
 
     Attributes:
         term: The name of the formula's term that it comes from.
-        levels: Of a category: those seen in training. A level's code is its position.
+        levels: Of a category: those seen in training, or all if ordered. Codes are positions.
         gaps: Whether it was ever missing in training.
         zoned: Whether its dates had a time zone, and so are in UTC.
         element: Its position in a vector.
@@ -70,8 +74,8 @@ class Input:
             return self.key.codes(table)
         column: Column = evaluate(self.expression, table)
         if self.kind == "category":
-            column = as_category(column)
-            return np.append(_positions(column.levels, self.levels), np.nan)[column.values]
+            single, column = column.dtype == np.float32, as_category(column)
+            return np.append(_positions(column.levels, self.levels, single), np.nan)[column.values]
         if self.element is None and kind_of(column) == self.kind:
             return column.values
         if column.missing.all():  # an empty column has no type to speak of
@@ -80,29 +84,49 @@ class Input:
             if self.element < column.values.shape[1]:
                 return column.values[:, self.element]
         elif self.element is None and column.kind == "category":
-            with suppress(ValueError, TypeError):
-                return np.append(_parsed(column.levels, self.kind), np.nan)[column.values]
-        found = f"text such as {listing(column.levels, 3)}" if len(column.levels) else ""
+            column = observed(column)
+            if (parsed := self._parsed(column.levels)) is not None:
+                return np.append(parsed, np.nan)[column.values]
+        was = self.kind if self.element is None else "vector"
+        found = "shorter vectors" if kind_of(column) == was else f"{kind_of(column)}s"
+        if len(column.levels):
+            found = f"values such as {listing(column.levels, 3)}"
         raise CoincideError(
-            f"{self.name!r} was a {self.kind} when the tree was fitted, but here it holds "
-            f"{found or f'another kind of {column.kind}'}."
+            f"{self.name!r} was a {was} when the tree was fitted, but here it holds {found}."
         )
+
+    def _parsed(self, levels: np.ndarray) -> np.ndarray | None:
+        """The numbers or times that some levels spell, if they all do."""
+        if self.kind == "number":
+            with suppress(ValueError, TypeError):
+                return levels.astype(np.float64)
+        if self.kind != "date" or not all(isinstance(level, str) for level in levels):
+            return None
+        import pandas as pd
+
+        try:
+            times = pd.to_datetime(levels, format="ISO8601", utc=True)
+        except ValueError:
+            return None
+        if any(bool(_OFFSET.search(level)) != self.zoned for level in levels[times.notna()]):
+            raise zone_error(self.name, self.zoned)
+        return dates(self.name, times.tz_convert(None).to_numpy()).values
 
 
 def kind_of(column: Column) -> Any:
     return "duration" if column.dtype.kind == "m" else column.kind
 
 
-def _parsed(levels: np.ndarray, kind: Kind) -> np.ndarray:
-    if kind == "number":
-        return levels.astype(np.float64)
-    if kind == "date" and all(isinstance(level, str) for level in levels):
-        return levels.astype("M8[us]").astype(np.int64)
-    raise TypeError
+def _positions(found: np.ndarray, levels: np.ndarray, single: bool) -> np.ndarray:
+    """Match levels by value, or else by text: a file may give 1 for what was "1".
 
-
-def _positions(found: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """Match levels by value, or else by text: a file may give 1 for what was "1"."""
+    Fractions match as float32 if either side is that precise; `single` says that `found` is.
+    """
+    if found.dtype.kind == levels.dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            coarse = [np.where(a == np.floor(a), a, a.astype(np.float32)) for a in (found, levels)]
+        if single or np.array_equal(coarse[1], levels):
+            found, levels = coarse
     if found.dtype.kind == levels.dtype.kind and found.dtype.kind in "Mm":
         found, levels = (a.astype(np.result_type(found, levels)) for a in (found, levels))
     place: dict[Any, int] = {}
@@ -146,7 +170,7 @@ def inputs_of(features: Sequence[Feature]) -> tuple[list[Input], np.ndarray, lis
             if feature.detector and not isinstance(expression, Name):
                 name = source(expression)
             found += _plain(Input(name, feature.name, expression, kind_of(column)), column)
-    values = np.empty((len(found), len(features[0].column)))
+    values = np.empty((len(found), len(features[0].column) if features else 0))
     for row, (_, numbers) in zip(values, found, strict=True):
         row[:] = numbers
     gaps = [bool(np.isnan(row).any()) for row in values]
@@ -163,7 +187,7 @@ def _plain(template: Input, column: Column) -> list[tuple[Input, np.ndarray]]:
         ]
     if column.kind != "category":
         return [(replace(template, zoned=bool(column.zone)), column.values)]
-    column = observed(column)
+    column = column if column.ordered else observed(column)  # an unseen level keeps its rank
     codes = np.where(column.missing, np.nan, column.values)
     return [(replace(template, levels=column.levels, ordered=column.ordered), codes)]
 

@@ -10,6 +10,7 @@ from coincide.data.source import Table
 from coincide.runtime.workers import Workers, spans
 from coincide.trees.inputs import Input
 from coincide.trees.nodes import Shape, leaves_of
+from coincide.trees.zones import check_zones
 
 _CELLS_PER_BLOCK = 400_000
 _TIME_UNITS = (86_400e6, 3_600e6, 60e6, 1e6, 1e3, 1.0)  # from a day down, in microseconds
@@ -84,6 +85,7 @@ class Model:
         rows = len(next(iter(table.values()), ()))
         if not self.inputs or not rows:
             return np.zeros(rows, np.uint32)
+        check_zones(table, self.kinds)
         columns = [one.read(table) for one in self.inputs]
 
         def descend(block: slice) -> np.ndarray:

@@ -160,6 +160,8 @@ def _levels(name: str, one: Input, allowed: Allowed) -> str | None:
 
 def level_text(level: Any) -> str:
     """A level as it is, or in quotes where it could be read as part of the rule."""
+    if isinstance(level, np.datetime64):
+        return date_text(int(level.astype("M8[us]").astype(np.int64)), "")
     text = shown(str(level))
     words = {"and", "or", "not", "then", "missing", "anything"}.intersection(text.split())
     unclear = not text or text != text.strip() or words or any(c in text for c in ",{}")

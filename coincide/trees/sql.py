@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from coincide.data.cases import Case, Operand, Test
 from coincide.errors import CoincideError
 from coincide.trees.rules import date_text
@@ -94,8 +96,12 @@ def _test(test: Test) -> str:
             return f"{operand} <= {_literal(bound)}"
         case "above":  # as a difference, because some databases rank NaN above every number
             return f"{_literal(bound)} - {operand} < 0"
+        case "before" | "from" if test.operand.kind == "instant":
+            # SQLite compares text, and this sorts rightly against times with or without an offset.
+            last = str(np.datetime64(bound - 1, "us")).replace("T", " ")
+            return f"{operand} {'<=' if test.relation == 'before' else '>'} '{last}+00:00'"
         case "before" | "from":
-            time = date_text(bound, "+00:00" if test.operand.kind == "instant" else "")
+            time = date_text(bound, "")
             return f"{operand} {'<' if test.relation == 'before' else '>='} '{time}'"
         case "present":
             return f"{_part(test.operand)} IS NOT NULL"

@@ -131,3 +131,4 @@ def test_times_with_a_zone_are_instants(tmp_path):
     )
     assert tree.rules()[0].condition == "x < 2024-01-01 10:00:00 UTC"
     assert_all_agree(tree, frame, tmp_path)
+    assert in_sqlite(tree.to_sql(), pl.DataFrame({"x": times})) == frame["y"].to_list()
