@@ -1,6 +1,7 @@
 """The subcommands that fit a tree and apply a saved one."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import click
@@ -13,6 +14,7 @@ from coincide.cli.outputs import check_plot, check_writable, plot_option, save_p
 from coincide.cli.verbs import call, json_option, show, verb_options
 from coincide.data.writing import csv_text, write_table
 from coincide.errors import CoincideError, listing
+from coincide.trees.model import Model
 
 
 @click.command()
@@ -38,7 +40,7 @@ def tree(
     if arguments["by"] and (save or rules or sql):
         raise CoincideError("--by gives several trees, but --save, --rules and --sql need one.")
     check_plot(plot, arguments["by"])
-    check_writable(save)
+    _check_output(save, arguments["data"])
     result = call(tree_fitting.tree, arguments)
     if save:
         result.save(save)
@@ -64,11 +66,10 @@ def predict(
     """Apply a saved tree to a file, and print a prediction for each row as CSV."""
     if output and as_json:
         raise CoincideError("Choose one of --json and --output.")
+    _check_output(output, saved, file["data"])
     model = load_tree(saved)
-    files = take_files(file)
-    table, notes = files.load([*model.model.kinds, *keep] or files.names[:1])
-    for note in notes:
-        click.echo(f"Note: {note}", err=True)
+    typed = as_json or Path(output or "").suffix.lower() in (".parquet", ".pq")
+    table = _read(model.model, file, keep, as_written=not typed)
     predictions = model.predict(table).tolist()
     columns: dict[str, Any] = {
         "prediction": [str(p) if isinstance(p, tuple) else p for p in predictions]
@@ -85,3 +86,30 @@ def predict(
         click.echo(json.dumps(json_ready({name: list(values) for name, values in columns.items()})))
     else:
         click.echo(csv_text(columns), nl=False)
+
+
+def _check_output(path: str | None, *inputs: str) -> None:
+    check_writable(path)
+    if path and Path(path).expanduser().resolve() in [
+        Path(name).expanduser().resolve() for name in inputs
+    ]:
+        raise CoincideError(f"Writing {path!r} would replace an input. Choose another name.")
+
+
+def _read(model: Model, file: dict[str, Any], keep: tuple[str, ...], as_written: bool) -> Any:
+    """Read as text what was text in training, whatever the cells of this file look like."""
+    from coincide.data.files.spellings import MISSING_LABELS
+
+    given = dict(file["file_types"])
+    labels = [name for name, kind in model.kinds.items() if kind == "text" and name not in given]
+    copied = [name for name in keep if as_written and name not in model.kinds]
+    files = take_files(file | {"file_types": dict.fromkeys(labels + copied, "text") | given})
+    table, notes = files.load([*model.kinds, *keep] or files.names[:1])
+    for note in notes:
+        click.echo(f"Note: {note}", err=True)
+    for name in labels:
+        known = {level for one in model.inputs if one.columns == (name,) for level in one.levels}
+        cells = table[name].alias("").cast(str)
+        gaps = cells.is_in(list(MISSING_LABELS - known)).arg_true()
+        table = table.with_columns(cells.scatter(gaps, None).alias(name))
+    return table

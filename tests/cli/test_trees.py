@@ -49,3 +49,22 @@ def test_predict_applies_a_saved_tree():
 )
 def test_bad_input_exits_with_2(arguments, message):
     assert message in run(*arguments, status=2)
+
+
+@pytest.mark.parametrize("cells", [["1.10"], ["1.1", "1.10", "A3"], ["NA", " A3 ", "", "?"]])
+def test_predict_reads_as_text_what_was_text(tmp_path, cells):
+    classes = {"1.1": "a", "1.10": "b", "A3": "c", "NA": "d", "": "e"}
+    rows = "".join(f"{code},{label}\n" for code, label in classes.items())
+    (tmp_path / "old.csv").write_text("code,y\n" + rows)
+    (tmp_path / "new.csv").write_text("code,id\n" + "".join(f"{c},2.50\n" for c in cells))
+    run("tree", "y ~ code", "old.csv", "--type", "code=text", "--no-prune", "--save", "tree.json")
+    lines = run("predict", "tree.json", "new.csv", "--keep", "id", "--header", "1").splitlines()
+    assert lines[1:] == [f"2.50,{classes.get(cell.strip(), 'e')}" for cell in cells]
+
+
+def test_no_input_is_written_over(tmp_path):
+    before = (tmp_path / "table.csv").read_text()
+    run("tree", "y ~ x", "table.csv", "--save", "tree.json")
+    assert "an input" in run("tree", "y ~ x", "table.csv", "--save", "./table.csv", status=2)
+    assert "an input" in run("predict", "tree.json", "table.csv", "-o", "table.csv", status=2)
+    assert (tmp_path / "table.csv").read_text() == before
