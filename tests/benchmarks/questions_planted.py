@@ -58,11 +58,11 @@ def noisy_region(rng, rows):
     inside = (table.x2 > 0) & table.site.isin(["b", "d"])
     table["y"] = (table.x0 + table.x1 > 0) ^ (rng.random(rows) < np.where(inside, 0.35, 0.03))
     found = coincide.segments("y ~ .", table).segments
-    rule, size = (found[0]["rule"], found[0]["rows"]) if found else ("", 0)
+    named = all("x2" in s["rule"] and "site in {b, d}" in s["rule"] for s in found)
+    size = sum(segment["rows"] for segment in found)
     return {
-        "the first segment is the region": "x2 >" in rule
-        and "site in {b, d}" in rule
-        and abs(size / inside.sum() - 1) < 0.2
+        "the segments cover the region": named and abs(size / inside.sum() - 1) < 0.2,
+        "there is just one": len(found) == 1,
     }
 
 

@@ -23,6 +23,10 @@ from coincide.estimators.error.rates import Rate
 from coincide.estimators.intervals import normal_quantile
 from coincide.estimators.questions.inquiry import Inquiry
 
+# A model that must place a sharp boundary makes about this many extra errors in a thin band around
+# it, however large the table. More rows would narrow the band, so they are not irreducible.
+BOUNDARY_COST, THIN = 25, 0.1
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Segments(Answer):
@@ -101,7 +105,8 @@ def segments_of(regions: Regions) -> Segments:
     found, elsewhere = [], np.ones(len(wrong), bool)
     for region in regions.find(limit.local_errors, wrong) if limit.signal else ():
         error, margin = regions.mean(region.members, wrong)
-        if region.members.all() or error - margin <= overall:
+        thin = region.band and region.share < THIN
+        if error - margin <= overall or (thin and region.rows * (error - overall) < BOUNDARY_COST):
             continue
         elsewhere &= ~region.members
         spread = error * (1 - error) * normal_quantile(inquiry.confidence) ** 2

@@ -145,7 +145,7 @@ def _segments(regions: Regions, found: Gap) -> list[dict[str, Any]]:
     inquiry, segments = regions.inquiry, []
     for region in regions.find(found.regret, found.excess):
         excess, margin = regions.mean(region.members, found.excess)
-        if not region.members.all() and excess > max(margin, regions.mass @ found.excess / 2):
+        if excess > max(margin, regions.mass @ found.excess / 2):
             achieved = regions.mean(region.members, inquiry.limit.wrong)[0]
             segments.append(
                 {

@@ -28,12 +28,16 @@ MOST_ROWS = 60_000
 
 @dataclass(frozen=True)
 class Region:
-    """The scored rows that meet a rule, with their share of the population."""
+    """The scored rows that meet a rule, with their share of the population.
+
+    A `band` lies between two cuts of one number.
+    """
 
     rule: str
     members: np.ndarray
     rows: int
     share: float
+    band: bool
 
 
 class Regions:
@@ -57,34 +61,43 @@ class Regions:
         return mean, normal_quantile(self.inquiry.confidence) * float(np.sqrt(variance))
 
     def find(self, expected: np.ndarray, counted: np.ndarray) -> Iterator[Region]:
-        """Grow a tree on what the class shares expect, and keep the splits that labels bear out.
+        """Part the rows by rules under which `counted` differs.
 
-        `expected` lies between 0 and 1, and owes nothing to a row's own label.
+        `expected` is what the class shares expect of it, and owes nothing to a row's own label.
+        It chooses the terms, so that chance has little to choose from. But it blurs edges, so
+        the counts then help to place the cuts in those terms.
         """
-        leaves, rules = np.zeros(len(counted), np.int64), ["always"]
-        if self.features and np.ptp(expected) > 1e-9 and np.ptp(counted) > 0:
-            model = self._grow(expected)
-            study = self.inquiry.study
-            positions = study.screened.sample.positions[study.scored.rows]
+        model, features = None, self.features
+        for target in (expected, (expected + counted - counted.min()) / 2):
+            if not (features and np.ptp(target) > 1e-9 and np.ptp(counted) > 0):
+                return
+            model = self._grow(features, target)
+            if not model.inputs:
+                return
+            positions = self.scored.positions
             values = np.array([one.read(self.prepared.table)[positions] for one in model.inputs])
-            if model.inputs:
-                shape = trimmed(model.shape, self._unfounded(model, values, counted))
-                nodes = leaves_of(shape, values)
-                counts = class_counts(shape, nodes, np.zeros_like(leaves), self.mass, 1)
-                model = replace(model, shape=shape, counts=np.tile(counts + 1e-12, 2))
-                rules = [rule.condition for rule in rules_of(model, range(len(model.leaves)))]
-                leaves = np.argmax(nodes[:, None] == model.leaves, axis=1)
-        for leaf, rule in enumerate(rules):
-            if (share := float(self.mass @ (members := leaves == leaf))) > 0:
-                yield Region(rule, members, int(self.scored.weights @ members), share)
+            shape = trimmed(model.shape, self._unfounded(model, values, counted))
+            used = {
+                model.inputs[at].term for at in shape.nodes["column"][shape.nodes["branches"] > 0]
+            }
+            features = tuple(feature for feature in features if feature.name in used)
+        assert model is not None
+        nodes = leaves_of(shape, values)
+        counts = class_counts(shape, nodes, np.zeros(len(nodes), np.int64), self.mass, 1)
+        model = replace(model, shape=shape, counts=np.tile(counts + 1e-12, 2))
+        for leaf, rule in zip(model.leaves, rules_of(model, range(len(model.leaves))), strict=True):
+            members = nodes == leaf
+            if members.any() and not members.all():
+                rows, share = int(self.scored.weights @ members), float(self.mass @ members)
+                yield Region(rule.condition, members, rows, share, _is_band(model, leaf))
 
-    def _grow(self, expected: np.ndarray) -> Model:
+    def _grow(self, features: tuple[Feature, ...], target: np.ndarray) -> Model:
         """Each row enters as two, of the classes "low" and "high", which share its weight."""
         study = self.inquiry.study
-        sample = replace(study.screened.sample, features=self.features, left=(), units=())
+        sample = replace(study.screened.sample, features=features, left=(), units=())
         ranks = np.argsort(study.screened.sample.order)[study.scored.rows]
         some = np.argsort(ranks, kind="stable")[:: 1 + len(ranks) // MOST_ROWS]
-        high = np.clip(expected[some] / max(expected.max(), 0.5), 1e-6, 1 - 1e-6)
+        high = np.clip(target[some] / max(target.max(), 0.5), 1e-6, 1 - 1e-6)
         both = replace(
             sample.take(np.tile(study.scored.rows[some], 2)),
             labels=np.repeat(np.arange(2, dtype=np.int32), len(some)),
@@ -101,15 +114,17 @@ class Regions:
         """The nodes to close, so that each split left pays its price in squared error."""
         leaves, one_class = leaves_of(model.shape, values), np.zeros(len(counted), np.int64)
         centred = counted - self.mass @ counted
-        sizes, sums = (
+        sizes, sums, squares = (
             class_counts(model.shape, leaves, one_class, weights, 1)[:, 0]
-            for weights in (self.mass, self.mass * centred)
+            for weights in (self.mass, self.mass * centred, self.mass * centred**2)
         )
         explained = sums**2 / np.maximum(sizes, 1e-300)
         lengths = np.ones(len(sums))
         for node, parent in enumerate(model.parents[1:], 1):
             lengths[node] += lengths[parent]
+        spreads = (squares - explained) / np.maximum(sizes, 1e-300)
         chance = CHANCE * variance_of_sum(self.scored, self.unit * centred) + 1e-12
+        chance = chance * np.maximum(spreads / spreads[0], 1)
         prices = np.maximum(MINOR * lengths * explained[model.leaves].sum(), chance)
         while True:
             worth, count = explained.copy(), np.ones(len(sums), np.int64)
@@ -123,6 +138,16 @@ class Regions:
             if count[0] <= MOST_LEAVES:
                 return closed
             prices *= 1.3
+
+
+def _is_band(model: Model, node: int) -> bool:
+    turns = set()
+    while node:
+        split = model.shape.nodes[parent := model.parents[node]]
+        if split["other"] < 0:
+            turns.add((split["column"], node - split["child"]))
+        node = parent
+    return len(turns) > len({column for column, _ in turns})
 
 
 def splittable(feature: Feature) -> bool:

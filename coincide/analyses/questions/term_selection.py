@@ -62,7 +62,7 @@ class Selection(Answer):
         total = counted(len(self.terms) + len(self.dropped), "term")
         headline = f"{len(self.terms):,} of {total} will do"
         if not self.terms:
-            headline = "No term does better than guessing"
+            headline = "No term clearly does better than guessing"
         facts = [
             ("Formula", self.formula),
             (f"Minimum {self._measure}", with_range(self.estimate, **ends(self.interval))),

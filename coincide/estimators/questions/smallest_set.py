@@ -6,7 +6,7 @@ columns that matter only together are never judged apart.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +14,7 @@ import numpy as np
 from coincide.estimators.error.rates import mean_and_variance
 from coincide.estimators.questions.refits import Fit, Refits, Unit, margin_of, terms_of
 
-FIRST_BLOCKS, MOST_BLOCKS = 12, 48  # many terms are taken away a block at a time
+FEWEST_BLOCKS, MOST_BLOCKS = 8, 48  # many terms are taken away a block at a time
 ENOUGH_CHECKED = 2_000  # rows
 
 
@@ -49,16 +49,22 @@ def search(refits: Refits, fold: int | None = None) -> Search:
         for units in (kept, ranked[: 2 * size]):
             best = min(best, fit_of(units), key=lambda fit: refits.loss(fit, judges))
         kept = kept if will_do(kept) else ranked[: 2 * size]
+    return Search(pruned(kept, will_do), tried)
 
-    step, finest = -(-len(kept) // FIRST_BLOCKS), -(-len(kept) // MOST_BLOCKS)
-    blocks = [kept[start : start + step] for start in range(0, len(kept), step or 1)]
-    while blocks:
-        block = blocks.pop()
-        if will_do(rest := [unit for unit in kept if unit not in block]):
-            kept = rest
-        elif len(block) > finest:
-            blocks += [block[: len(block) // 2], block[len(block) // 2 :]]
-    return Search(kept, tried)
+
+def pruned(units: Sequence[Unit], will_do: Callable[[list[Unit]], bool]) -> list[Unit]:
+    """Take away what can be spared, from the last unit to the first."""
+    widest, finest = -(-len(units) // FEWEST_BLOCKS), -(-len(units) // MOST_BLOCKS)
+    kept, stop, step = list(units), len(units), widest
+    while stop:
+        start = max(stop - step, 0)
+        if will_do(rest := kept[:start] + kept[stop:]):
+            kept, stop, step = rest, start, min(2 * step, widest)
+        elif stop - start > finest:
+            step = max((stop - start) // 2, finest)
+        else:
+            stop = start
+    return kept
 
 
 def flattery(refits: Refits, found: Search) -> tuple[float, float]:
@@ -80,4 +86,6 @@ def flattery(refits: Refits, found: Search) -> tuple[float, float]:
             break
     rows, differences = refits.rows.take(checked), differences[checked]
     margin = margin_of(rows, differences, refits.inquiry) if differences.any() else 0.0
-    return max(mean_and_variance(rows, differences)[0], 0.0), margin
+    lost, variance = mean_and_variance(rows, differences)
+    # A loss on few rows is mostly noise, and counts as far as it stands out from that.
+    return (lost**3 / (lost**2 + variance) if lost > 0 else 0.0), margin

@@ -11,6 +11,7 @@ from coincide.estimators.questions.inquiry import Inquiry
 CLEAR, AMBIGUOUS, LOOKS_WRONG = VERDICTS = ("clear", "ambiguous", "looks wrong")
 SURE = 0.75  # the share of its own class at which a row is clear
 WRONG_ODDS, WRONG_ODDS_IF_EQUAL = 4.0, 2.0
+STRAY = 0.7
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,15 @@ def suspects(inquiry: Inquiry) -> Suspects:
         others[rows, sample.labels] = 0
         return others.max(1) / np.maximum(values[rows, sample.labels], 1e-300)
 
-    # Being rare is no evidence against a label: the columns must speak against it too.
+    # Being rare is no evidence against a label: the columns must speak against it too. A little
+    # will do where the blend has found stray labels, and they account for the row's own share.
+    own, if_equal = natural[rows, sample.labels], odds_against(natural / np.maximum(sizes, 1))
+    stray = np.mean([one.blend.noise for one in inquiry.study.model.classifiers]) / len(sizes)
     wrong = odds_against(natural) >= WRONG_ODDS
-    wrong &= odds_against(natural / np.maximum(sizes, 1)) >= WRONG_ODDS_IF_EQUAL
+    wrong &= if_equal >= np.where(stray >= STRAY * own, 1.0, WRONG_ODDS_IF_EQUAL)
     verdicts = np.where(shares[rows, sample.labels] >= SURE, CLEAR, AMBIGUOUS)
     verdicts = np.where(wrong & inquiry.limit.signal, LOOKS_WRONG, verdicts)
-    return Suspects(shares, 1 - natural[rows, sample.labels], verdicts)
+    return Suspects(shares, 1 - own, verdicts)
 
 
 def _by_row(inquiry: Inquiry, priors: np.ndarray | None) -> np.ndarray:

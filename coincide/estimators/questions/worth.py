@@ -9,6 +9,7 @@ import numpy as np
 
 from coincide.estimators.auto.encoding import BINS
 from coincide.estimators.questions.refits import Fit, Refits, Rise, Unit, terms_of
+from coincide.estimators.questions.smallest_set import pruned
 
 ONE_BY_ONE = 16  # the less used terms are first left out all at once
 MADE_UP = 0.6  # stand-ins make up for this share of the log loss that a term saves
@@ -77,11 +78,9 @@ def _making_up(refits: Refits, whole: Fit, rest: list[Unit], candidates: list[Un
         if tried - len(group) >= MOST_MISSES:
             break
         group += [candidate] * restores([candidate])
-    if group or not restores(team := candidates[:4]):
+    if group or not restores(candidates):
         return group
-    for member in team[::-1]:
-        team = fewer if restores(fewer := [unit for unit in team if unit != member]) else team
-    return team
+    return pruned(candidates, restores)
 
 
 def _most_alike(refits: Refits, unit: Unit, others: list[Unit]) -> list[Unit]:

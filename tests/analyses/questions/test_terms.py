@@ -64,11 +64,18 @@ def test_rises_follow_the_closed_form_and_a_colon_makes_one_unit():
     assert (frame.rise <= frame.high).all()
 
 
+def test_two_terms_can_stand_in_for_one():
+    table, _ = normals(300, "ab")
+    result = coincide.importance("I(a > 0) ~ I(a) + b + I(a + 3 * b)", table)
+    assert result.stand_ins == [("I(a)", "b", "I(a + 3 * b)")]
+
+
 def test_the_search_finds_nothing_in_wide_noise():
     table, rng = normals(100, [f"x{at}" for at in range(60)])
     result = coincide.select("y ~ .", table.assign(y=rng.integers(0, 2, 100)))
     assert result.formula == "y ~ 1"
     assert result.estimate == result.baseline
+    assert coincide.bayes_error(result.formula, {"y": [0, 1, 1, 1] * 5}).estimate == 0.25
     assert result.to_frame().shape == (0, 2)
 
 
