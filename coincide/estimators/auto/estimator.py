@@ -29,10 +29,10 @@ def conclude(learnt: Study) -> Estimate:
     sample = learnt.screened.sample
     limit, priors = find_limit(learnt), sample.priors
     balanced = balanced_limit(learnt, limit)
-    notes = notes_on(learnt, limit, balanced)
+    notes = list(notes_on(learnt, limit, balanced))
     if whole := on_all_rows(learnt, limit):
         limit, priors, rows = whole
-        notes = [*notes, f"The classifier was scored on all {counted(rows, 'row')}."]
+        notes.append(f"The classifier was scored on all {counted(rows, 'row')}.")
     floor = find_floor(sample, learnt.screened.cells, sample.confidence or 0.95)
     estimate, interval = max(limit.estimate, floor), None
     if sample.confidence is not None:
