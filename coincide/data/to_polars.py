@@ -70,8 +70,12 @@ def _test(test: Test) -> pl.Expr:
     value = _operand(test.operand)
     if test.relation == "present":
         return value.is_not_null()
+    bound = test.value
+    if test.operand.kind == "number" and isinstance(bound, int):  # too long for a float
+        value = _column(test.operand.value).cast(pl.Int128, strict=False)
+        bound = pl.lit(bound, pl.Int128)
     relations = {"at_most": value.le, "above": value.gt, "before": value.lt, "from": value.ge}
-    return relations[test.relation](test.value)
+    return relations[test.relation](bound)
 
 
 def _among(value: pl.Expr, operand: Operand, levels: list[Any]) -> pl.Expr:

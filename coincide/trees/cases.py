@@ -71,7 +71,8 @@ def _tests(model: Model, at: int, operand: Operand) -> list[tuple[int, Test | No
     if threshold == math.inf:
         test = Test(operand, "present", None)
     elif one.kind == "number":
-        test = Test(operand, "at_most" if missing else "above", threshold)
+        bound = one.origin + math.floor(threshold) if one.origin else threshold
+        test = Test(operand, "at_most" if missing else "above", bound)
     else:
         test = Test(operand, "before" if missing else "from", time_after(threshold))
     return [(children[1 - missing], test), (children[missing], None)]
@@ -86,7 +87,8 @@ def _operand_of(one: Input, model: Model, target: str) -> Operand:
 
     def read(expression: Expression) -> Operand:
         if isinstance(expression, Name):
-            kind = model.kinds[expression.column].replace("float32", "number")
+            kind = model.kinds[expression.column]
+            kind = "number" if kind in ("float32", "long") else kind
             return Operand("column", kind, value=expression.column)
         if isinstance(expression, Constant) or not columns_of(expression):
             value = evaluate(expression, {})
@@ -101,7 +103,9 @@ def _operand_of(one: Input, model: Model, target: str) -> Operand:
         if isinstance(call.target, Detector):  # C(x)
             return parts[0]
         name, kinds = call.function.removeprefix("np."), {part.kind for part in parts}
-        columns = (model.kinds[part.value] for part in parts if part.function == "column")
+        columns = {model.kinds[part.value] for part in parts if part.function == "column"}
+        if name in {*_COMPARISONS, *_DIVISIONS, "subtract", "isin"} and "long" in columns:
+            raise refuse(f"{call.function} needs every digit of integers above 2^53")
         if name in {*_COMPARISONS, "isin"} and "float32" in columns:
             parts = tuple(replace(part, value=_single(part.value)) for part in parts)
         numeric = kinds <= {"number", "boolean"}
@@ -145,6 +149,8 @@ def column_kind(column: Column) -> str:
         return (kinds.pop() if len(kinds) == 1 else None) or "other"
     if column.kind == "number" and column.dtype == np.float32:
         return "float32"
+    if column.kind == "number" and column.exact is not None:
+        return "long"
     return "instant" if column.zone else kind_of(column)
 
 

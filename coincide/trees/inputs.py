@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from typing import Any, Literal
 
 import numpy as np
@@ -51,6 +52,7 @@ class Input:
         gaps: Whether it was ever missing in training.
         zoned: Whether its dates had a time zone, and so are in UTC.
         element: Its position in a vector.
+        origin: What is subtracted from integers that floats could not tell apart.
     """
 
     name: str
@@ -63,6 +65,7 @@ class Input:
     zoned: bool = False
     element: int | None = None
     key: Key | None = None
+    origin: int = 0
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -77,7 +80,7 @@ class Input:
             single, column = column.dtype == np.float32, as_category(column)
             return np.append(_positions(column.levels, self.levels, single), np.nan)[column.values]
         if self.element is None and kind_of(column) == self.kind:
-            return column.values
+            return _measured(column, self.origin)
         if column.missing.all():  # an empty column has no type to speak of
             return np.full(len(column), np.nan)
         if self.element is not None and column.kind == "vector":
@@ -98,7 +101,9 @@ class Input:
     def _parsed(self, levels: np.ndarray) -> np.ndarray | None:
         """The numbers or times that some levels spell, if they all do."""
         if self.kind == "number":
-            with suppress(ValueError, TypeError):
+            with suppress(ValueError, TypeError, ArithmeticError):
+                if self.origin:
+                    return np.array([Decimal(str(v)) - self.origin for v in levels], np.float64)
                 return levels.astype(np.float64)
         if self.kind != "date" or not all(isinstance(level, str) for level in levels):
             return None
@@ -115,6 +120,31 @@ class Input:
 
 def kind_of(column: Column) -> Any:
     return "duration" if column.dtype.kind == "m" else column.kind
+
+
+def _measured(column: Column, origin: int) -> np.ndarray:
+    """A column's values less `origin`, with every digit of the integers near it."""
+    if not origin:
+        return column.values
+    if column.exact is None:
+        return column.values - float(origin)
+    low = column.exact % 2048  # without these 11 bits, any 64-bit integer is a float
+    return np.where(column.missing, np.nan, (column.exact - low) - float(origin) + low)
+
+
+def _merges(column: Column, values: np.ndarray) -> bool:
+    """Whether some of a column's distinct values are equal in `values`."""
+    if column.exact is None:
+        return False
+    present = ~column.missing
+    return factorize(values[present])[1] < factorize(column.exact[present])[1]
+
+
+def _origin(column: Column) -> int:
+    if column.kind != "number" or not _merges(column, column.values):
+        return 0
+    least = int(np.nanmin(column.values))
+    return 0 if _merges(column, _measured(column, least)) else least
 
 
 def _positions(found: np.ndarray, levels: np.ndarray, single: bool) -> np.ndarray:
@@ -152,7 +182,7 @@ def _stacked(first: Column, second: Column) -> Column:
 def inputs_of(features: Sequence[Feature]) -> tuple[list[Input], np.ndarray, list[str]]:
     """The inputs of some terms, their values as inputs × rows, and notes for the user."""
     found: list[tuple[Input, np.ndarray]] = []
-    opened = []
+    opened, merged = [], []
     for feature in features:
         assert feature.term is not None
         if feature.detector and (keyed := _keyed(feature)):
@@ -170,13 +200,22 @@ def inputs_of(features: Sequence[Feature]) -> tuple[list[Input], np.ndarray, lis
             if feature.detector and not isinstance(expression, Name):
                 name = source(expression)
             found += _plain(Input(name, feature.name, expression, kind_of(column)), column)
+            if _merges(column, found[-1][1]):
+                merged.append(name)
     values = np.empty((len(found), len(features[0].column) if features else 0))
     for row, (_, numbers) in zip(values, found, strict=True):
         row[:] = numbers
     gaps = [bool(np.isnan(row).any()) for row in values]
     inputs = [replace(one, gaps=gap) for (one, _), gap in zip(found, gaps, strict=True)]
-    note = f"A tree splits on values, so it ignores the width in {listing(opened)}."
-    return inputs, values, [note] if opened else []
+    notes = []
+    if opened:
+        notes.append(f"A tree splits on values, so it ignores the width in {listing(opened)}.")
+    if merged:
+        notes.append(
+            f"Some values of {listing(merged)} are too close for a threshold to part: a tree keeps "
+            "15 digits, and times to the microsecond. C(...) keeps all values apart."
+        )
+    return inputs, values, notes
 
 
 def _plain(template: Input, column: Column) -> list[tuple[Input, np.ndarray]]:
@@ -186,7 +225,8 @@ def _plain(template: Input, column: Column) -> list[tuple[Input, np.ndarray]]:
             for at, values in enumerate(column.values.T)
         ]
     if column.kind != "category":
-        return [(replace(template, zoned=bool(column.zone)), column.values)]
+        one = replace(template, zoned=bool(column.zone), origin=_origin(column))
+        return [(one, _measured(column, one.origin))]
     column = column if column.ordered else observed(column)  # an unseen level keeps its rank
     codes = np.where(column.missing, np.nan, column.values)
     return [(replace(template, levels=column.levels, ordered=column.ordered), codes)]

@@ -1,5 +1,6 @@
 """A tree in words: one rule for each leaf, in the user's own names and levels."""
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -124,6 +125,8 @@ def _interval(name: str, one: Input, allowed: Allowed) -> str | None:
 
 
 def _bound(one: Input, threshold: float) -> str:
+    if one.origin:
+        return str(one.origin + math.floor(threshold))
     if one.kind == "number":
         return repr(threshold + 0.0).removesuffix(".0")
     if one.kind == "date":

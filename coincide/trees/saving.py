@@ -16,7 +16,7 @@ from coincide.trees.model import Model
 from coincide.trees.nodes import NODE, Shape
 
 _KINDS = ("number", "date", "duration", "category")
-_COLUMN_KINDS = {*_KINDS[:3], "float32", "boolean", "text", "instant", "vector", "other"}
+_COLUMN_KINDS = {*_KINDS[:3], "float32", "long", "boolean", "text", "instant", "vector", "other"}
 _LATEST_TIME = 2.0**62
 
 
@@ -114,16 +114,21 @@ def _encode_input(one: Input) -> dict[str, Any]:
         _expression(text, list(one.columns))
     except (CoincideError, Damaged):
         raise refuse("it uses a value from env that has no literal") from None
-    saved = {"name": one.name, "term": one.term, "expression": text, "kind": one.kind}
+    saved: dict[str, Any] = {
+        "name": one.name,
+        "term": one.term,
+        "expression": text,
+        "kind": one.kind,
+    }
     if one.kind == "category":
         return saved | {
             "gaps": one.gaps,
             "levels": _encode_values(one.levels),
             "ordered": one.ordered,
         }
-    return (
-        saved | {"gaps": one.gaps, "element": one.element} | ({"zoned": True} if one.zoned else {})
-    )
+    optional = {"zoned": one.zoned, "origin": one.origin}
+    saved |= {name: value for name, value in optional.items() if value}
+    return saved | {"gaps": one.gaps, "element": one.element}
 
 
 def _expression(text: str, columns: list[str]) -> Expression:
@@ -144,7 +149,9 @@ def _decode_input(saved: Any, columns: list[str]) -> Input:
         return replace(one, levels=levels, ordered=entry(saved, "ordered", bool))
     element = entry(saved, "element", int, type(None))
     require(element is None or 0 <= element < 2**31, "a vector's position is out of range")
-    return replace(one, element=element, zoned=saved.get("zoned") is True)
+    origin = entry(saved, "origin", int) if "origin" in saved else 0
+    require(abs(origin) <= (2**64 if kind == "number" else 0), "an origin is out of range")
+    return replace(one, element=element, zoned=saved.get("zoned") is True, origin=origin)
 
 
 def _encode_node(model: Model, at: int) -> dict[str, Any]:

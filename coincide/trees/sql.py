@@ -94,6 +94,8 @@ def _test(test: Test) -> str:
     match test.relation:
         case "at_most":
             return f"{operand} <= {_literal(bound)}"
+        case "above" if isinstance(bound, int):  # whose difference could overflow
+            return f"{operand} > {bound}"
         case "above":  # as a difference, because some databases rank NaN above every number
             return f"{_literal(bound)} - {operand} < 0"
         case "before" | "from" if test.operand.kind == "instant":

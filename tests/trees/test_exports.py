@@ -132,3 +132,30 @@ def test_times_with_a_zone_are_instants(tmp_path):
     assert tree.rules()[0].condition == "x < 2024-01-01 10:00:00 UTC"
     assert_all_agree(tree, frame, tmp_path)
     assert in_sqlite(tree.to_sql(), pl.DataFrame({"x": times})) == frame["y"].to_list()
+
+
+@pytest.mark.parametrize("start", [2**53, 2**60 + 77, -(2**63), 2**63 - 41])
+def test_huge_integers_keep_every_digit(tmp_path, start):
+    labels = [0] * 11 + [1] * 20 + [2] * 9 + [1]
+    frame = pl.DataFrame({"x": [*range(start, start + 40), None], "y": labels})
+    tree = coincide.tree("y ~ x", frame, prune=False)
+    assert tree.rules()[0].condition == f"x <= {start + 10}"
+    assert tree.predict(frame).tolist() == labels
+    assert tree.predict(frame.cast(pl.String)).tolist() == labels
+    far = pl.DataFrame({"x": [-(2**63), 2**63 - 1]})
+    assert tree.predict(far).tolist() == [0, 2]
+    assert_all_agree(tree, pl.concat([frame.drop("y").drop_nulls(), far]), tmp_path)
+
+
+@pytest.mark.parametrize("values", [np.array([0, 2**60, 2**60 + 1]), np.arange(3).astype("M8[ns]")])
+def test_values_that_merge_get_a_note(values):
+    tree = coincide.tree("y ~ x", {"x": values, "y": [0, 1, 0]}, prune=False)
+    assert any("too close for a threshold" in note for note in tree.notes)
+
+
+@pytest.mark.parametrize("term", ["I(x % 2)", f"I(x == {2**60})"])
+def test_exports_refuse_what_floats_would_get_wrong(term):
+    tree = coincide.tree(f"y ~ {term}", {"x": [2**60, 2**60 + 1], "y": [0, 1]}, prune=False)
+    for export in (tree.to_sql, tree.to_polars):
+        with pytest.raises(CoincideError, match="every digit"):
+            export()
