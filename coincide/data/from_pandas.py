@@ -1,5 +1,6 @@
 """pandas series, and the arrays and lists that pandas can read, as typed columns."""
 
+import datetime
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from coincide.data.column import Column, booleans, categories, dates, level_order, numbers, objects
 from coincide.errors import CoincideError
 
+_LARGEST_EXACT = 2**53
 _NUMBER_OBJECTS = {"floating", "mixed-integer-float", "decimal"}
 _DATE_OBJECTS = {"datetime", "datetime64"}
 _DURATION_OBJECTS = {"timedelta", "timedelta64"}
@@ -15,7 +17,10 @@ _DURATION_OBJECTS = {"timedelta", "timedelta64"}
 
 def column_from(name: str, values: Any) -> Column:
     if isinstance(values, np.ndarray) and values.ndim == 2 and values.dtype.kind in "biuf":
-        return numbers(name, np.ma.filled(values.astype(np.float64), np.nan))
+        matrix = np.ma.filled(values.astype(np.float64), np.nan)
+        if values.dtype.kind in "iu" and (np.abs(matrix) >= _LARGEST_EXACT).any():
+            return column_from(name, values.tolist())
+        return numbers(name, matrix)
     if not pd.api.types.is_list_like(values, allow_sets=False) or getattr(values, "ndim", 1) != 1:
         raise CoincideError(f"The column {name!r} must hold one value, or one vector, per row.")
     if isinstance(values, list | tuple):
@@ -93,6 +98,8 @@ def _from_objects(name: str, series: pd.Series) -> Column:
         whole_days = content == "date" and (days == instants)[~missing].all()
         zone = str(getattr(present.iloc[0], "tzinfo", None) or "")
         return dates(name, days if whole_days else instants, zone)
+    if content == "time":
+        return _temporal(name, pd.to_timedelta(series.map(_since_midnight, na_action="ignore")))
     if content in _DURATION_OBJECTS:
         return _temporal(name, pd.to_timedelta(series))
     if all(isinstance(item, list | tuple | np.ndarray) for item in present):
@@ -100,15 +107,24 @@ def _from_objects(name: str, series: pd.Series) -> Column:
     return _object_categories(name, series)
 
 
+def _since_midnight(time: datetime.time) -> datetime.timedelta:
+    """A time with an offset is moved to UTC."""
+    clock = datetime.timedelta(0, time.second, time.microsecond, 0, time.minute, time.hour)
+    return (clock - (time.utcoffset() or datetime.timedelta())) % datetime.timedelta(days=1)
+
+
 def _from_sequences(name: str, series: pd.Series, missing: np.ndarray) -> Column:
-    """Equally long lists of numbers are vectors; other lists are categories."""
+    """Equally long lists of numbers are vectors. Others, and those of huge ids, are categories."""
     present = series[~missing]
     try:
         stacked = np.array(present.tolist())
         if stacked.ndim == 2 and stacked.shape[1] and stacked.dtype.kind in "biufO":
             matrix = np.full((len(series), stacked.shape[1]), np.nan)
             matrix[~missing] = stacked
-            return numbers(name, matrix)
+            huge = series[(np.abs(matrix) >= _LARGEST_EXACT).any(axis=1)]
+            whole = (n for row in huge for n in row if isinstance(n, int | np.integer))
+            if all(abs(int(n)) < _LARGEST_EXACT for n in whole):
+                return numbers(name, matrix)
     except (ValueError, TypeError):
         pass
     return _object_categories(name, series.map(tuple, na_action="ignore"))

@@ -29,13 +29,17 @@ def column_from(name: str, series: pl.Series) -> Column:
         return numbers(name, series.to_numpy())
     if isinstance(dtype, pl.Decimal) and dtype.scale > 0:
         return numbers(name, series.cast(pl.Float64).to_numpy())
+    if dtype == pl.Time:
+        return dates(name, series.cast(pl.Duration("ns")).to_numpy())
     if dtype in (pl.Date, pl.Datetime, pl.Duration):
         return dates(name, series.to_numpy(), getattr(dtype, "time_zone", None) or "")
     if isinstance(dtype, pl.List) and series.list.len().drop_nulls().n_unique() == 1:
         series = series.list.to_array(series.list.len().max())  # type: ignore
         dtype = series.dtype
     if isinstance(dtype, pl.Array) and dtype.inner.is_numeric() and dtype.size:
-        return numbers(name, series.cast(pl.Array(pl.Float64, dtype.size)).to_numpy())
+        matrix = series.cast(pl.Array(pl.Float64, dtype.size)).to_numpy()
+        if not (dtype.inner.is_integer() and (np.abs(matrix) >= 2**53).any()):
+            return numbers(name, matrix)
 
     from coincide.data import from_pandas
 

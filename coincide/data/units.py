@@ -63,7 +63,8 @@ def width_along(column: Column, value: object) -> float:
     elif isinstance(value, Real) and not isinstance(value, bool):
         width = float(value)
     else:
-        raise CoincideError(f"{column.name!r} holds numbers, so {value!r} cannot be its width.")
+        held = "categories" if column.kind == "category" else f"{column.kind}s"
+        raise CoincideError(f"{column.name!r} holds {held}, so {value!r} cannot be its width.")
     if not 0 <= width < math.inf:
         raise CoincideError(f"A width must be finite and not negative, but it is {value!r}.")
     return width

@@ -9,7 +9,8 @@ from typing import Any
 
 from coincide.errors import CoincideError
 
-_FORMULA_START = r"^(\s*[=+\-@＝＋－＠]|[\t\r\n])"
+_SIGN = r"[=+\-@＝＋－＠]"
+_FORMULA_START = rf"^(\s*{_SIGN}|[\t\r\n])"
 
 
 @contextmanager
@@ -42,9 +43,14 @@ def csv_text(columns: Mapping[str, Any], separator: str = ",") -> str:
     """Return CSV in which text that a spreadsheet would run as a formula starts with a quote."""
     import polars as pl
 
+    # A spreadsheet that splits on another separator ignores the quotes, and starts cells there.
+    others = ",;\t\r\n".replace(separator, "")
+    inner = rf'([{others}][\s"]*)({_SIGN})'
+
     def defused(text: pl.Series) -> pl.Series:
         is_number = text.str.contains(r"^[+-]?\d+(\.\d*)?$")
-        return text.zip_with(is_number.fill_null(True), text.str.replace(_FORMULA_START, "'$1"))
+        quoted = text.str.replace(_FORMULA_START, "'$1").str.replace_all(inner, "${1}'${2}")
+        return text.zip_with(is_number.fill_null(True), quoted)
 
     safe = {}
     for name, values in zip(defused(pl.Series(list(columns))), columns.values(), strict=True):

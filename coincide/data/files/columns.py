@@ -9,7 +9,8 @@ from collections import Counter
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
 
-from coincide.data.files import numbers
+from coincide.data.files import merges, numbers
+from coincide.data.files.contents import reading
 from coincide.data.files.guesses import Guesser, Labels, Typed
 from coincide.data.files.options import ReadOptions, option, type_option
 from coincide.data.files.part import Part
@@ -46,7 +47,26 @@ def settle(
             except StopIteration as stop:
                 settled[name] = stop.value
                 del guesses[name]
-    return {name: settled[name] for name in names}
+    with reading(parts[0].title):
+        return {name: _confirmed(name, settled[name], parts, options) for name in names}
+
+
+def _confirmed(name: str, found: Settled, parts: Sequence[Part], options: ReadOptions) -> Settled:
+    """Check that numbers owe nothing to files of another kind, and that no two of them merge."""
+    guess, parts = found.guess, [part for part in parts if name in part.head]
+    if not isinstance(guess, Typed) or guess.reading.noun != "number":
+        return found
+    separators = dict.fromkeys(part.separator for part in parts)
+    if len(separators) > 1 and guess.reading.convention and not options.decimal:
+        for separator in separators:
+            alike = [part for part in parts if part.separator == separator]
+            own = settle(alike, [name], options, hold=False)[name].guess
+            if isinstance(own, Typed) and own.reading.noun == "number":
+                merges.refuse_other_mark(name, alike, own, guess)
+    if name in options.types:
+        return found
+    notes = merges.merge_notes(name, parts, guess, found.tally.largest)
+    return replace(found, notes=found.notes + notes)
 
 
 def _inquire(name: str, guesser: Guesser) -> Inquiry:

@@ -2,11 +2,14 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from coincide.data.files.contents import Content, as_utf8
+from coincide.data.files.dates import date_readings
+from coincide.data.files.layout import FIGURE
 from coincide.data.files.options import ReadOptions, option
 from coincide.data.files.part import Part
 from coincide.data.files.standard import open_standard
@@ -45,6 +48,8 @@ def _dialect(content: Content, options: ReadOptions) -> Dialect:
     sample = "".join(lines[:_SNIFFED_LINES])[: 2 * _SNIFFED_CHARACTERS].replace("\0", "")
     if not sample.strip() and content.size < _SNIFFED_CHARACTERS:
         raise CoincideError(f"{content.title} is empty.")
+    if options.separator is None and _is_spaced(sample, content.title):
+        options = replace(options, separator=" ")
     found = Detector().detect(sample, delimiters=list(options.separator or ",;\t|"))
     if found is None and options.separator is None:
         raise CoincideError(
@@ -61,14 +66,35 @@ def _dialect(content: Content, options: ReadOptions) -> Dialect:
     }
 
 
+def _is_spaced(sample: str, title: str) -> bool:
+    """Whether spaces separate quoted names, as R writes them. Bare ones may be one name."""
+    lines = [line.strip(" ") for line in sample.splitlines() if line.strip() and line[0] != "#"]
+    if len(lines) < 2 or re.search(r"[,;\t|]", re.sub('"[^"]*"', "", lines[0])):
+        return False
+    if re.fullmatch(r'"[^"]*"( +"[^"]*")+', lines[0]):
+        return True
+    names, *rows = csv.reader(lines, delimiter=" ", skipinitialspace=True)
+    even = len(names) > 1 and {len(row) - len(names) for row in rows} in ({0}, {1})
+    figures = even and any(FIGURE.fullmatch(cell) for row in rows for cell in row)
+    titled = all(re.search(r"[,;\t|]", line) for line in lines[1:]) and not all(
+        FIGURE.fullmatch(cell) for row in rows for cell in row
+    )
+    if figures and not titled and not date_readings(lines[1:], None):
+        raise CoincideError(
+            f"Spaces may separate the cells of {title}, as in {lines[1]!r}. If so, use "
+            f"{option('separator', ' ')}. If it has one column, use {option('separator', ';')}."
+        )
+    return False
+
+
 def _rows(content: Content, dialect: Dialect) -> Iterator[list[str]]:
     """Parse leniently, but never let a stray quote swallow the rows below it."""
     lines: list[str] = []
 
     def remembered(text: Iterable[str]) -> Iterator[str]:
         for line in text:
-            lines.append(line)
-            yield line
+            lines.append(line.removeprefix("\ufeff"))  # from files joined end to end
+            yield lines[-1]
 
     with content.text() as text:
         for number, row in enumerate(csv.reader(remembered(text), **dialect), 1):

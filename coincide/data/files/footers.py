@@ -23,7 +23,7 @@ def last_row(cells: pl.LazyFrame, tail: dict[int, list[str]], title: str) -> tup
     `tail` holds the last few rows that are not empty, by their numbers.
     """
     numbers, rows = list(tail), list(tail.values())
-    end = len(rows)
+    end, doubts = len(rows), []
     while end > 1 and _is_alone(rows[end - 1]):
         end -= 1
     wide = not _is_alone(rows[end - 1])
@@ -36,17 +36,27 @@ def last_row(cells: pl.LazyFrame, tail: dict[int, list[str]], title: str) -> tup
         end += 1
     if end > 2 and _is_labelled_total(rows[:end]):
         end -= 1
-        if not _sums(cells.filter(pl.col(ROW) <= numbers[end]), rows[end]):
+        sums = _sums(cells.filter(pl.col(ROW) <= numbers[end]), rows[end])
+        if sums and not any(sums):
             raise CoincideError(
                 f"Row {numbers[end]:,} of {title} is labelled {first_cell(rows[end])!r}, but holds "
                 f"no column's sum. Leave it out with {option('footer', len(rows) - end)}, "
                 f"or keep it with {option('footer', len(rows) - end - 1)}."
             )
+    elif end > 3 and _may_be_bare_total(rows[:end]):
+        sums = _sums(cells.filter(pl.col(ROW) <= numbers[end - 1]), rows[end - 1])
+        if all(sums):
+            end -= 1
+        elif any(sums):
+            doubts.append(
+                f"Row {numbers[end - 1]:,} of {title} was kept, but holds the sum of a column. "
+                f"To leave it out, use {option('footer', len(rows) - end + 1)}."
+            )
     note = (
         f"Left out {counted(len(rows) - end, 'row')} below the table in {title}: "
         f"{listing(map(first_cell, rows[end:]), 2)}. To keep every row, use {option('footer', 0)}."
     )
-    return numbers[end - 1], [note] * (end < len(rows))
+    return numbers[end - 1], doubts + [note] * (end < len(rows))
 
 
 def _is_alone(row: Sequence[str]) -> bool:
@@ -61,8 +71,26 @@ def _is_labelled_total(rows: Rows) -> bool:
     return all(FIGURE.search(cell) or is_missing(cell) for cell in rest)
 
 
-def _sums(cells: pl.LazyFrame, totals: Sequence[str]) -> bool:
-    """Whether, in some column, the last cell is the sum of the others."""
+def _may_be_bare_total(rows: Rows) -> bool:
+    """Whether the last row has only figures, and either lacks a label or outweighs those above."""
+    *above, last = rows
+    if not any(last) or not all(FIGURE.fullmatch(cell) for cell in last if cell):
+        return False
+    columns = list(zip(last, *above, strict=False))
+    if any(not cell and all(c and not FIGURE.fullmatch(c) for c in up) for cell, *up in columns):
+        return True
+    large = [_size(cell) >= 0.99 * sum(map(_size, up)) > 0 for cell, *up in columns if cell]
+    return len(last) > 1 and 2 * sum(large) > len(large)
+
+
+def _size(cell: str) -> float:
+    """Return a figure's rough size, whichever its decimal mark."""
+    digits = re.sub(r"[^\d.,]|[.,](?=\d{3}[.,])", "", cell).replace(",", ".")
+    return float(digits) if re.fullmatch(r"\d+\.?\d*", digits) else 0.0
+
+
+def _sums(cells: pl.LazyFrame, totals: Sequence[str]) -> list[bool]:
+    """For each figure in the last row, whether it is the sum of those above it."""
     values = [
         Spelt(mark).value(tidied(pl.col(f"c{at}")).str.strip_chars("$€£ "))
         for at, cell in enumerate(totals)
@@ -71,6 +99,5 @@ def _sums(cells: pl.LazyFrame, totals: Sequence[str]) -> bool:
     ]
     pairs = [pl.struct(all=v.sum(), last=v.last()).alias(str(at)) for at, v in enumerate(values)]
     found = cells.select(pairs).collect(engine="streaming").row(0) if pairs else ()
-    return not pairs or any(
-        sums["last"] and math.isclose(sums["all"], 2 * sums["last"], rel_tol=1e-3) for sums in found
-    )
+    fits = [bool(s["last"]) and math.isclose(s["all"], 2 * s["last"], rel_tol=1e-3) for s in found]
+    return [point or comma for point, comma in zip(fits[::2], fits[1::2], strict=True)]

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import polars as pl
 
-from coincide.data.files import dates, numbers
+from coincide.data.files import clocks, dates, numbers
 from coincide.data.files.options import ReadOptions
 from coincide.data.files.part import Part
 from coincide.data.files.spellings import (
@@ -109,6 +109,7 @@ class Guesser:
         found: list[Reading] = []
         if wanted in (None, "date"):
             found += dates.date_readings(cells, self.options.date_order)
+            found += clocks.clock_readings(cells)
             found += dates.DIGITS_AS_DATES if wanted else ()
         if wanted in (None, "number"):
             found += [numbers.Plain(whole=True, zeros=True)] if wanted else []

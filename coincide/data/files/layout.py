@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 
 import polars as pl
 
@@ -36,6 +36,9 @@ def header_row(top: Rows) -> int:
 
     numbers = [at for at in rows if not is_remark(at)] or list(rows)
     header = next((at for at in numbers if filled[at] > usual / 2), numbers[0])
+    names = list(dropwhile(lambda cell: not cell, rows.get(1, ())))
+    if 1 < len(names) < len(top[0]) == usual and all(names):  # above an index of several levels
+        header = 1
     for at, following in pairwise(number for number in numbers if number > header):
         # A row no fuller than the one above takes its place only after a detail and a gap.
         detail = usual == 1 or _has_figures(rows[header]) or rows[header][margin].endswith(":")
@@ -90,6 +93,25 @@ def refuse_data_as_header(top: Rows, header: int, title: str) -> None:
     )
 
 
+def is_unlike_data(names: Sequence[str], below: Rows) -> bool:
+    """Whether a row that equals the header can only be a copy of it."""
+    if len(names) == 1 and not any(map(_has_figures, below)):
+        return False
+    return any(name and not FIGURE.fullmatch(name) for name in names)
+
+
+def require_row_names(body: Rows, likely: bool, title: str) -> None:
+    """R writes no heading above its row names, but a stray separator in each row looks the same."""
+    counting = [str(number) for number in range(1, len(body) + 1)]
+    if not likely and (len(body) < 3 or [row[0] for row in body] != counting):
+        raise CoincideError(
+            f"Every row of {title} has one cell more than its header. If the first cells, such as "
+            f"{body[0][0]!r}, are row names, start the header with a separator, as R does with "
+            "col.names=NA. If a cell holds the separator, put quotes around it. If the separator "
+            f"is another, name it, as in {option('separator', ';')}."
+        )
+
+
 def units_row(top: Rows, header: int, title: str) -> list[str]:
     """Return a note if the row below the header has only words, and only above figures."""
     row, *below = [[cell.strip() for cell in row] for row in top[header : header + 12]] or [[]]
@@ -125,7 +147,7 @@ def first_cell(row: Sequence[str]) -> str:
 
 
 def column_names(
-    frame: pl.LazyFrame, written: dict[str, str], title: str
+    frame: pl.LazyFrame, written: dict[str, str], index: list[str], title: str
 ) -> tuple[dict[str, str], list[str]]:
     """Give each field its own name. A column with neither a name nor a value is no column."""
     unnamed = [field for field, name in written.items() if not name]
@@ -146,7 +168,7 @@ def column_names(
             while name in taken:
                 name += "_"
             taken.add(name)
-            changed.append(name)
+            changed += [name] * (field not in index)
         fields[name] = field
     causes = {"without a name": invented, "that repeat a name": repeated}
     return fields, [

@@ -1,8 +1,12 @@
 """One file's table, before its text is typed."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import polars as pl
+
+from coincide.data.files.options import ReadOptions, type_option
+from coincide.errors import listing
 
 ROW = "row"
 HEAD_ROWS = 200
@@ -19,6 +23,8 @@ class Part:
         size: In bytes, roughly.
         separator: Between cells. A semicolon suggests decimal commas.
         pointed: The columns whose decimal mark is known to be a point.
+        text_figures: The columns in which a workbook stores some figures as text.
+        true_numbers: The columns in which a workbook stores some as numbers.
     """
 
     title: str
@@ -29,3 +35,21 @@ class Part:
     notes: tuple[str, ...] = ()
     separator: str = ""
     pointed: frozenset[str] = field(default_factory=frozenset)
+    text_figures: frozenset[str] = field(default_factory=frozenset)
+    true_numbers: frozenset[str] = field(default_factory=frozenset)
+
+    def without_index(self, index: Sequence[str], options: ReadOptions) -> "Part":
+        """Leave out row names, as a frame does. Those of a sorted table give its classes away."""
+        left = [name for name in index if name not in options.types]
+        if not left or len(left) == len(self.fields):
+            return self
+        note = (
+            f"Left out the unnamed index of {self.title}, {listing(left)}. "
+            f"To keep it, give it a type, as in {type_option(left[0], 'text')}."
+        )
+        return replace(
+            self,
+            fields={name: key for name, key in self.fields.items() if name not in left},
+            head={name: cells for name, cells in self.head.items() if name not in left},
+            notes=(*self.notes, note),
+        )

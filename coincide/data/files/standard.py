@@ -2,7 +2,8 @@
 
 import csv
 import io
-from itertools import islice, zip_longest
+from collections.abc import Iterator
+from itertools import islice, takewhile, zip_longest
 
 import polars as pl
 
@@ -11,7 +12,7 @@ from coincide.data.files.census import Census, take_census
 from coincide.data.files.contents import Content
 from coincide.data.files.options import ReadOptions, option
 from coincide.data.files.part import HEAD_ROWS, ROW, Part
-from coincide.data.files.spellings import tidy
+from coincide.data.files.spellings import tidied, tidy
 from coincide.errors import CoincideError, counted
 
 _TAIL_ROWS = 12
@@ -28,7 +29,14 @@ def open_standard(content: Content, separator: str, options: ReadOptions) -> Par
     header = layout.header_row(top) if options.header is None else options.header
     units = layout.units_row(top, header, title) if header and options.skip is None else []
     start = header + (options.skip or len(units))
-    census = take_census(content.blocks(), separator, start, _TAIL_ROWS)
+    line, copies = _line(content, separator, header), []
+
+    def blocks() -> Iterator[bytes]:
+        for block in content.blocks():
+            copies.append(block.count(line) if line else 0)
+            yield block
+
+    census = take_census(blocks(), separator, start, _TAIL_ROWS)
     if census is None:
         return None
     if len(census.empty) == census.rows:
@@ -49,7 +57,17 @@ def open_standard(content: Content, separator: str, options: ReadOptions) -> Par
         row_index_offset=1,
         glob=False,
     )
-    empty, tail = set(census.empty), _tail(census, separator, start)
+    written = [tidy(cell) for cell in top[header - 1]] if header else [""] * census.widest
+    repeats = []
+    if sum(copies) > 1 and options.skip != 0 and layout.is_unlike_data(written, top[start:]):
+        same = (
+            tidied(pl.col(field)).str.strip_chars('"').fill_null("") == name
+            for field, name in zip(fields, written, strict=False)
+        )
+        found = cells.filter(pl.col(ROW) > start, *same).select(ROW)
+        repeats = found.collect(engine="streaming")[ROW].to_list()
+    empty = {*census.empty, *repeats}
+    tail = _tail(census, separator, start, empty)
     if options.footer is None and tail:
         end, footnotes = footers.last_row(cells.slice(start), tail, title)
     else:
@@ -57,39 +75,54 @@ def open_standard(content: Content, separator: str, options: ReadOptions) -> Par
         end, footnotes = next(islice(upwards, options.footer or 0, None), start), []
     gaps = [row for row in census.empty if start < row < end]
     frame = cells.slice(start, end - start)
-    if gaps:
-        frame = frame.filter(~pl.col(ROW).is_in(gaps))
+    if gaps or repeats:
+        frame = frame.filter(~pl.col(ROW).is_in(gaps + repeats))
 
-    written = [tidy(cell) for cell in top[header - 1]] if header else [""] * census.widest
-    if (
-        separator == "\t"
-        and list(census.widths) == [len(written) + 1]
-        and any(row[-1] for row in top[start:] if row)
-    ):
-        written.insert(0, "")  # R writes no heading above its row names
+    body = [
+        row for number, row in enumerate(top[:end], 1) if number > start and number not in empty
+    ]
     below = [len(row) for number, row in tail.items() if number > end]
+    below += [len(written)] * len(repeats)
+    widths = [width for width, (count, _) in census.widths.items() if count > below.count(width)]
+    if widths == [len(written) + 1] and any(row[-1] for row in body):
+        layout.require_row_names(body, separator in "\t " or line.startswith(b'"'), title)
+        written.insert(0, "")
     uneven = _check_widths(frame, fields, len(written), census, below, title)
-    named, renamed = layout.column_names(frame, dict(zip(fields, written, strict=False)), title)
+    index = fields[: len(list(takewhile(lambda name: not name, written)))] if any(written) else []
+    named, renamed = layout.column_names(
+        frame, dict(zip(fields, written, strict=False)), index, title
+    )
     if not named:
         raise CoincideError(
             f"Row {header} of {title} is empty. "
             f"Name the header's row, as in {option('header', header + 1)}."
         )
-    body = [
-        row for number, row in enumerate(top[:end], 1) if number > start and number not in empty
-    ]
     columns = dict(zip(fields, zip_longest(*body, fillvalue=""), strict=False))
     head = {name: list(columns.get(field, ())) for name, field in named.items()}
     above = layout.skipped(
         top[: max(header - 1, 0)] if options.header is None else [], len(gaps), title
     )
-    notes = (*above, *units, *footnotes, *uneven, *(renamed if header else ()))
-    return Part(title, frame, named, head, content.size, notes, separator)
+    again = [
+        f"Left out {counted(len(repeats), 'row')} repeating the header of {title}, from row "
+        f"{row:,}. To keep such rows, use {option('skip', 0)}."
+        for row in repeats[:1]
+    ]
+    notes = (*above, *units, *again, *footnotes, *uneven, *(renamed if header else ()))
+    part = Part(title, frame, named, head, content.size, notes, separator)
+    return part.without_index([name for name, field in named.items() if field in index], options)
 
 
-def _tail(census: Census, separator: str, start: int) -> dict[int, list[str]]:
+def _line(content: Content, separator: str, row: int) -> bytes:
+    """Return the first line of a row as it is written, or nothing for row 0."""
+    if not row:
+        return b""
+    with content.text() as text:
+        list(islice(csv.reader(text, delimiter=separator), row - 1))
+        return next(text, "").rstrip("\r\n").encode()
+
+
+def _tail(census: Census, separator: str, start: int, empty: set[int]) -> dict[int, list[str]]:
     rows = csv.reader(io.StringIO(census.tail.decode(), newline=""), delimiter=separator)
-    empty = set(census.empty)
     return {
         number: [tidy(cell) for cell in row]
         for number, row in enumerate(rows, census.tail_row)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import cast
 
 import polars as pl
 
@@ -21,6 +22,7 @@ class Tally:
         values: How many cells gave a value.
         odd: How often each of the first few odd cells occurs, in the order of the rows.
         unlisted: How many odd cells are beyond those.
+        largest: The greatest size of a floating-point value.
         places: Where each odd cell first occurs.
         held: The values of each part, by its position, if they were asked for.
     """
@@ -28,6 +30,7 @@ class Tally:
     values: int = 0
     odd: Counter[str] = field(default_factory=Counter)
     unlisted: int = 0
+    largest: float = 0.0
     places: dict[str, str] = field(default_factory=dict)
     held: dict[int, list[pl.Series]] = field(default_factory=dict)
 
@@ -55,6 +58,9 @@ def survey(
                 for name, key in fields.items():
                     tally, value = tallies[name], batch[f"{key} value"]
                     tally.values += len(value) - value.null_count()
+                    if value.dtype == pl.Float64:
+                        ends = cast(list[float], [value.max() or 0.0, value.min() or 0.0])
+                        tally.largest = max(tally.largest, *map(abs, ends))
                     if hold:
                         tally.held.setdefault(position, []).append(value)
                     if (suspect := batch[f"{key} suspect"]).any():

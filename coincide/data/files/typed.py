@@ -2,13 +2,15 @@
 
 import codecs
 import io
+import json
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
 
 from coincide.data.files.contents import Content, as_utf8
-from coincide.data.files.options import Format, ReadOptions
+from coincide.data.files.options import Format, ReadOptions, option
 from coincide.data.files.part import HEAD_ROWS, ROW, Part
 from coincide.errors import CoincideError
 
@@ -23,6 +25,8 @@ def open_typed(content: Content, kind: Format, options: ReadOptions, several: bo
         raise CoincideError(f"{content.title} is empty.")
     if is_json:
         content, notes = as_utf8(content, options)
+        if options.format != "jsonl":
+            _refuse_one_object(content)
         frame = _scan_json(content, kind)
     else:
         data = content.read() if content.gzipped else content.data
@@ -49,7 +53,24 @@ def open_typed(content: Content, kind: Format, options: ReadOptions, several: bo
     first = frame.select(fields[name] for name in untyped).head(HEAD_ROWS).collect()
     head = {name: first[fields[name]].drop_nulls().to_list() for name in untyped}
     frame = frame.with_row_index(ROW, 1)
-    return Part(content.title, frame, fields, head, content.size, tuple(notes))
+    index = [name for name in schema if re.fullmatch(r"__index_level_\d+__", name)]
+    part = Part(content.title, frame, fields, head, content.size, tuple(notes))
+    return part.without_index(index, options)
+
+
+def _refuse_one_object(content: Content) -> None:
+    """A whole table in one object would be one row. Its keys may be columns or rows."""
+    with content.text() as text, suppress(json.JSONDecodeError):
+        first = text.readline().strip()
+        if first != "{" and (not first.startswith("{") or text.read(256).strip()):
+            return
+        values = json.loads(first + text.read()).values()
+        if values and all(isinstance(value, dict | list) for value in values):
+            raise CoincideError(
+                f"{content.title} is one JSON object, not one for each row. Save it with "
+                'to_json(orient="records") in pandas. If it is a single row, on one line, use '
+                f"{option('format', 'jsonl')}."
+            )
 
 
 def _without(values: pl.Expr, dtype: pl.DataType, na: tuple[str, ...]) -> pl.Expr:

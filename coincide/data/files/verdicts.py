@@ -14,7 +14,6 @@ from coincide.errors import CoincideError, counted, listing
 _STRAY_SHARE = 0.02
 _FEW_WORDS = 3
 _MANY_NUMBERS = 50
-_LARGEST_EXACT = 2**53
 _RECENT_SERIALS = range(40_179, 49_310)  # the years 2010 to 2034
 
 
@@ -114,10 +113,6 @@ def value_notes(
         unusual = reading.mark == "," and (commas or not any("," in cell for cell in cells))
         if getattr(reading, "unit", "") == "%" or (unusual and not options.decimal):
             remedy = f"To read the column as labels, use {type_option(name, 'text')}."
-    if reading == numbers.Plain(whole=False) and name not in options.types:
-        huge = [cell for cell in cells if cell.isdecimal() and float(cell) > _LARGEST_EXACT]
-        if huge:
-            cells, remedy = huge, f"To keep every digit, use {type_option(name, 'text')}."
     if remedy:
         cell = max(cells, key=len)
         notes.append(f"In {name!r}, {cell!r} was read as {_meaning(reading, [cell])[0]}. {remedy}")

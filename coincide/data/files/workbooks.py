@@ -2,14 +2,17 @@
 
 import datetime
 import io
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum
 from python_calamine import SheetVisibleEnum as Visibility
 
+from coincide.data.files.clocks import clock_text
 from coincide.data.files.contents import Content
 from coincide.data.files.delimited import as_csv
+from coincide.data.files.layout import FIGURE
 from coincide.data.files.options import ReadOptions, option
 from coincide.data.files.part import Part
 from coincide.data.files.standard import open_standard
@@ -33,13 +36,19 @@ def open_workbook(content: Content, options: ReadOptions) -> Part:
     )
     part = open_standard(content.holding(text), ",", options)
     assert part is not None
-    fractions = {
-        f"c{at}"
-        for at, column in enumerate(zip(*rows, strict=True))
-        if any(type(cell) is float and not cell.is_integer() for cell in column)
-    }
-    pointed = frozenset(name for name, field in part.fields.items() if field in fractions)
-    return replace(part, notes=(*notes, *part.notes), separator="", pointed=pointed)
+    columns = {f"c{at}": column for at, column in enumerate(zip(*rows, strict=True))}
+
+    def having(test: Callable[[Any], object]) -> frozenset[str]:
+        return frozenset(n for n, key in part.fields.items() if any(map(test, columns[key])))
+
+    return replace(
+        part,
+        notes=(*notes, *part.notes),
+        separator="",
+        pointed=having(lambda cell: type(cell) is float and not cell.is_integer()),
+        text_figures=having(lambda cell: type(cell) is str and FIGURE.fullmatch(cell.strip())),
+        true_numbers=having(lambda cell: type(cell) in (int, float)),
+    )
 
 
 def _choose(book: Any, title: str, wanted: str | int | None, merges: bool) -> tuple[Any, list[str]]:
@@ -100,5 +109,5 @@ def _text(cell: Any) -> str:
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**63:
         return str(int(cell))
     if isinstance(cell, datetime.timedelta):
-        return str(cell.total_seconds())
+        return clock_text(cell)
     return cell.value if isinstance(cell, CellError) else str(cell)
