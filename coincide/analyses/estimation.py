@@ -1,5 +1,6 @@
 """Finding a registered estimator, and running it within its contract."""
 
+import math
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
@@ -34,7 +35,11 @@ def run_estimator(estimator: Estimator, sample: Sample, options: Mapping[str, An
     with blame(estimator):
         outcome = estimator.run(sample, **options)
         if isinstance(outcome, Real):
-            return Estimate(float(outcome))
+            outcome = Estimate(float(outcome))
         if not isinstance(outcome, Estimate):
             raise TypeError(f"it returned {outcome!r}, which is no number or Estimate")
+        if any(map(math.isnan, (outcome.estimate, *(outcome.interval or ())))):
+            raise ValueError("its estimate or interval is NaN")
+        if estimator.quantity == "bayes_error" and not -1e-9 <= outcome.estimate <= 1 + 1e-9:
+            raise ValueError(f"it returned {outcome.estimate:g}, but an error is from 0 to 1")
         return outcome

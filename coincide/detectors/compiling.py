@@ -4,6 +4,7 @@ import inspect
 import types
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
@@ -32,22 +33,41 @@ def compiled_test(
     except (ValueError, numba.core.errors.NumbaError):
         return None
     # numba freezes globals, so a notebook that changes one needs the test compiled again.
-    state = tuple(v.tobytes() if isinstance(v, np.ndarray) else repr(v) for v in _used(function))
-    compiled = _quickest(function, kinds, state)
+    state = tuple(
+        (v.dtype, v.shape, v.tobytes()) if isinstance(v, np.ndarray) else repr(v)
+        for v in _used(function)
+    )
+    compiled = _quickest(_Source(function.__code__, state, function), kinds)
     return compiled and CompiledTest(compiled, values, settings)
 
 
+@dataclass(frozen=True)
+class _Source:
+    """Equal for copies of a function, of which a cluster's worker unpickles one for each task."""
+
+    code: types.CodeType
+    state: tuple[Any, ...]
+    function: types.FunctionType = field(compare=False)
+
+
+def _names(code: types.CodeType) -> list[str]:
+    inner = (_names(part) for part in code.co_consts if isinstance(part, types.CodeType))
+    return [*code.co_names, *(name for names in inner for name in names)]
+
+
 def _used(function: types.FunctionType) -> list[Any]:
-    outside = inspect.getclosurevars(function)
-    return [*outside.nonlocals.values(), *outside.globals.values()]
+    known = function.__globals__
+    named = [known[name] for name in _names(function.__code__) if name in known]
+    return [*inspect.getclosurevars(function).nonlocals.values(), *named]
 
 
 @lru_cache(maxsize=64)
-def _quickest(function: types.FunctionType, kinds: tuple[Any, ...], _: Any) -> Any:
+def _quickest(source: _Source, kinds: tuple[Any, ...]) -> Any:
     """Counting references to rows is slower than most tests, so first try to do without."""
     import numba
     from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
+    function = source.function
     # A user's compiled helper would inherit the ban on allocating, and keep it.
     helped = any(map(numba.extending.is_jitted, _used(function)))
     lean = isinstance(kinds[0], numba.types.Array) and not helped

@@ -1,8 +1,10 @@
 """`coincide.detector`: a formula function made from a user's test of two values."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, KeysView
+from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Any, overload
 
 import numpy as np
@@ -13,9 +15,11 @@ from coincide.data.units import coordinates, duration
 from coincide.detectors.compiling import compiled_test
 from coincide.errors import CoincideError
 from coincide.registry import Comparison, Detector
-from coincide.registry.detector import IndexTest
+from coincide.registry.detector import CompiledTest, IndexTest
 
 Function = Callable[..., Any]
+
+_PROBED_ROWS = 16
 
 
 @overload
@@ -47,8 +51,8 @@ def detector(
     Args:
         name: The formula function's name; by default the test's own.
         reach: How far apart coinciding values can be in each column.
-        key: `key(value)` returns what coinciding values have in common, or a list or set of
-            keys of which they share at least one.
+        key: `key(value)` returns what coinciding values have in common, or a list, set or
+            generator of keys of which they share at least one.
         volume: The size of the region that coincides with a value, which entropy needs.
 
     `reach`, `key` and `volume` receive those of the test's parameters that they name.
@@ -74,7 +78,7 @@ def detector(
         hinted = _key_hint(key, columns, parameters) if key else {}
         if reach is not None:
             hinted |= {"coordinates": coordinates(*columns), "width": _ask(reach, parameters)}
-        compiled = compiled_test(function, columns, parameters)
+        compiled = _compiled(function, columns, parameters)
         return Comparison(test=compiled or _python_test(function, columns, parameters), **hinted)
 
     def measure(*columns: Column, **given: Any) -> float:
@@ -89,6 +93,36 @@ def detector(
         raise CoincideError(f"A formula cannot call {title!r}. Pass name= to coincide.detector.")
     summary = (inspect.getdoc(function) or "").split("\n")[0]
     return Detector(title, prepare, None if volume is None else measure, summary=summary)
+
+
+def _compiled(
+    function: Function, columns: tuple[Column, ...], parameters: dict[str, Any]
+) -> CompiledTest | None:
+    """Python's integers never overflow, so prefer floats, which do not wrap around."""
+    if not all(column.is_integer for column in columns):
+        return compiled_test(function, columns, parameters)
+    floats = tuple(replace(column, dtype=np.dtype(np.float64)) for column in columns)
+    for given in (floats, columns):
+        compiled = compiled_test(function, given, parameters)
+        if compiled and _agrees(compiled, partial(function, **parameters), columns):
+            return compiled
+    return None
+
+
+def _agrees(compiled: CompiledTest, plain: Function, columns: tuple[Column, ...]) -> bool:
+    """Compare both on the extremes and on some rows between."""
+    spread = np.linspace(0, len(columns[0]) - 1, _PROBED_ROWS).astype(int)
+    rows = np.unique(
+        [*spread, *(at for c in columns for at in (c.values.argmin(), c.values.argmax()))]
+    )
+    values = _row_values(tuple(column.take(rows) for column in columns))
+    for (a, x), (b, y) in product(zip(values, compiled.values[rows], strict=True), repeat=2):
+        try:
+            if abs(compiled.function(x, y, *compiled.parameters) - float(plain(a, b))) > 1e-9:
+                return False
+        except Exception:  # written for arrays, or a fault that counting reports by name
+            return True
+    return True
 
 
 def _microseconds(value: Any) -> Any:
@@ -125,7 +159,7 @@ def _key_hint(
     key: Function, columns: tuple[Column, ...], parameters: dict[str, Any]
 ) -> dict[str, Any]:
     keys = list(map(_with_parameters(key, parameters), _row_values(columns)))
-    several = list | set | frozenset
+    several = list | set | frozenset | range | Iterator | KeysView
     if not any(isinstance(found, several) for found in keys):
         return {"key": factorize(objects(keys))[0]}
     lists = [list(found) if isinstance(found, several) else [found] for found in keys]

@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from coincide.data.source import as_column
 from coincide.errors import CoincideError
 from coincide.formula.feature import Feature
 from coincide.registry import Comparison, Detector
+from coincide.registry.detector import CompiledTest
 from coincide.runtime.workers import Workers
 from coincide.testing import pairs
 from coincide.testing.verdict import find, hold
@@ -60,6 +62,7 @@ def check_detector(
         {"prepare": trial.prepares},
         {"range": trial.in_range},
         {
+            "compiling": trial.as_in_python,
             "symmetry": trial.symmetric,
             "equal rows": trial.reflexive,
             "key": lambda: trial.loses_none(pairs.by_key, "have different keys"),
@@ -141,6 +144,21 @@ class _Trial:
                 except CoincideError:
                     yield f"on {self._pair(at)}: {error}"
             raise
+
+    def as_in_python(self) -> Iterator[str]:
+        test, column = self.comparison.test, self.feature.columns[0]
+        if not isinstance(test, CompiledTest) or not hasattr(test.function, "py_func"):
+            return
+        plain = column.is_integer and np.array_equal(test.values, column.values)
+        given = column.native() if plain else test.values
+        values = given.tolist() if given.ndim == 1 else list(given)
+        for at, (a, b) in enumerate(product(values, repeat=2)):
+            try:
+                expected = float(test.function.py_func(a, b, *test.parameters))
+            except Exception:  # some code runs only when compiled
+                return
+            if abs(expected - self.tested[at]) > 1e-9:
+                yield f"{self._pair(at)} get {self.tested[at]:g}, but {expected:g} in Python."
 
     def symmetric(self) -> Iterator[str]:
         back = self.tested.reshape(self.rows, -1).T.ravel()

@@ -59,6 +59,7 @@ def check_estimator(
                 "interval": trial.brackets,
                 "direction": trial.follows_the_data,
                 "weights": trial.counts_weights,
+                "priors": trial.follows_priors,
                 "pickling": trial.pickles,
             }
         stages = ({"range": trial.in_range}, first, rest)
@@ -169,6 +170,22 @@ class _Trial:
             yield (
                 f"it gives {weighted.estimate:g} with weights, but {repeated.estimate:g} with "
                 "the rows repeated. Use sample.weights."
+            )
+
+    def follows_priors(self) -> Iterator[str]:
+        """Always naming a class that has 99% of the prior errs 1% of the time."""
+        if self.estimator.quantity != "bayes_error":
+            return
+        try:
+            skewed = self._run(self.table, priors={False: 0.01, True: 0.99}).estimate
+        except CoincideError as error:
+            if error.__cause__ is not None:  # a crash, where a refusal would have been fair
+                raise
+            return
+        if abs(skewed - self.usual.estimate) < 0.1 * self.usual.estimate:
+            yield (
+                f"it gives {self.usual.estimate:g}, and still {skewed:g} when one class has a "
+                "prior of 0.99. Weigh the classes by sample.priors, or refuse sample.given_priors."
             )
 
     def survives_gaps(self) -> Iterator[str]:

@@ -1,9 +1,15 @@
 """Mistakes in a user's own test are refused by name, on every route."""
 
+import pickle
+
+import cloudpickle
 import numpy as np
 import pytest
 
 import coincide
+from coincide.data.typed import as_column
+from coincide.detectors.compiling import compiled_test
+from coincide.testing import ContractError, check_detector
 
 X = np.random.default_rng(0).normal(size=500)
 WORDS = [f"{n:b}" for n in range(300)]
@@ -49,3 +55,35 @@ def test_a_reach_cuts_a_fading_test_off_exactly():
 
 def test_a_row_without_keys_still_coincides_with_its_copies():
     assert count(["", "", "", "a"], lambda a, b: a == b, key=set) == 3
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        lambda a, b: (a - b) ** 2 <= 100,
+        lambda a, b: (a ^ b) < 2**33,
+        lambda a, b: a == b or a * b % 7 == 1,
+    ],
+)
+def test_large_integers_behave_as_in_python(test):
+    values = np.random.default_rng(0).integers(1.6e12, 1.7e12, 60).tolist()
+    values += [values[0] + 3, values[1] + 2**32]
+    assert count(values, test) == sum(test(a, b) for i, a in enumerate(values) for b in values[:i])
+
+
+def test_the_check_compares_a_compiled_test_with_python():
+    rounded = coincide.detector(lambda a, b: round(a, 2) == round(b, 2), name="rounded")
+    with pytest.raises(ContractError, match="in Python"):
+        check_detector(rounded, [2.675, 2.67, 2.68])
+
+
+def test_keys_may_come_from_a_generator():
+    assert count(["ab", "bc", "xy"], lambda a, b: bool({*a} & {*b}), key=lambda w: iter(w)) == 1
+
+
+def test_copies_of_a_test_are_compiled_once():
+    def compiled(width):
+        twin = pickle.loads(cloudpickle.dumps(lambda a, b: abs(a - b) <= width))
+        return compiled_test(twin, (as_column("x", X),), {}).function
+
+    assert compiled(1) is compiled(1) is not compiled(2)

@@ -1,6 +1,7 @@
 """Plugins that are broken on purpose, each in one way, which the checks must name."""
 
 import threading
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -177,15 +178,15 @@ def test_a_sound_criterion_that_cannot_be_compiled_gets_a_warning():
 
 
 def votes(sample):
-    table = sample.row_counts()
-    wrong = table.argmax(axis=1) != sample.labels
-    return float(np.average(wrong, weights=sample.weights))
+    scale = sample.priors / sample.class_sizes
+    wrong = (sample.row_counts() * scale).argmax(axis=1) != sample.labels
+    return float(np.average(wrong, weights=sample.weights * scale[sample.labels]))
 
 
 def _unweighted(sample):
     cells = np.zeros((len(sample.features[0].column.levels) + 1, 2))
     np.add.at(cells, (sample.features[0].column.values, sample.labels), 1)
-    return cells.min(axis=1).sum() / len(sample)
+    return (cells / cells.sum(axis=0) * sample.priors).min(axis=1).sum()
 
 
 def _sorting(sample):
@@ -210,6 +211,7 @@ def _crashing_on_gaps(sample):
         ("interval", lambda sample: Estimate(votes(sample), (0.0, 1.0))),
         ("direction", lambda sample: 1 - votes(sample)),
         ("row order", lambda sample: votes(sample) + sample.labels[:9].mean() / 999),
+        ("priors", lambda sample: votes(replace(sample, given_priors=None))),
         ("weights", _unweighted),
         ("missing values", _crashing_on_gaps),
         ("pickling", lambda sample: Estimate(votes(sample), details={"model": lambda: 0})),
@@ -227,3 +229,10 @@ def test_an_estimator_must_declare_what_exists():
         Estimator("mine", "entropy", votes, None, ["text"]),
     ):
         assert broken_clauses(check_estimator, wrong) == {"declaration"}
+
+
+@pytest.mark.parametrize("answer", [float("nan"), 7.0, -0.1, Estimate(0.1, (0.0, float("nan")))])
+def test_a_verb_refuses_an_impossible_error(answer):
+    mine = Estimator("mine", "bayes_error", lambda sample: answer)
+    with pytest.raises(coincide.CoincideError, match="'mine'"):
+        coincide.bayes_error("y ~ x", {"y": [0, 1] * 9, "x": list("abc") * 6}, estimator=mine)

@@ -29,6 +29,7 @@ def _scaled(columns: tuple[Column, ...]) -> np.ndarray:
 def _cosine(*columns: Column, threshold: float = 0.9) -> Comparison:
     least, vectors = similarity(threshold, -1), _scaled(columns)
     squares, axes = (vectors * vectors).sum(axis=1), vectors.shape[1]
+    least -= 4 * (axes + 4) * float(np.finfo(np.float64).eps)  # or v and 3v could fall short of 1
     directions = vectors / np.sqrt(squares)[:, None]
 
     def test(first: np.ndarray, second: np.ndarray) -> np.ndarray:

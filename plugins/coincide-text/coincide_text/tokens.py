@@ -1,27 +1,29 @@
 """`jaccard(text, 0.8)`: texts coincide when they share most of their tokens."""
 
-import re
-from collections.abc import Callable, Iterable
 from itertools import chain
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
 from coincide import CoincideError, Column, Comparison, Detector
 from coincide_text.reading import similarity, texts
 
-_WORD = re.compile(r"\w+")
-_SPLITTERS: dict[str, Callable[[str], Iterable[str]]] = {
-    "words": lambda text: _WORD.findall(text.casefold()),
-    "whitespace": str.split,
-}
+_WORD = r"[\p{L}\p{N}_][\p{L}\p{N}\p{M}_]*"  # many scripts write vowels as marks
 _NO_TOKEN = object()  # so that two empty sets are alike, and unlike any other
 
 
 def _token_sets(column: Column, tokens: str) -> list[dict[Any, None]]:
-    if not isinstance(tokens, str) or tokens not in _SPLITTERS:
+    import regex  # type: ignore[import-untyped]
+
+    if not isinstance(tokens, str) or tokens not in ("words", "whitespace"):
         raise CoincideError(f"tokens must be 'words' or 'whitespace', not {tokens!r}.")
-    split, listed = _SPLITTERS[tokens], column.kind in ("category", "vector")
+    words, listed = regex.compile(_WORD).findall, column.kind in ("category", "vector")
+
+    def split(text: str) -> list[str]:
+        text = normalize("NFD", text)
+        return words(text.casefold()) if tokens == "words" else text.split()
+
     values = (column.native() if listed else texts(column)).tolist()
     found = (value if isinstance(value, tuple | list) else split(str(value)) for value in values)
     return [dict.fromkeys(row) or {_NO_TOKEN: None} for row in found]

@@ -168,3 +168,23 @@ def test_bad_input_is_named(term, cause):
     data = {"name": ["a", "b"], "size": [0.5, 1.5], "ragged": [[1.0], [1.0, 2.0]]}
     with pytest.raises(coincide.CoincideError, match=cause):
         coincide.coincidences(f"~ {term}", data)
+
+
+def count(term, values):
+    return coincide.coincidences(f"~ {term}", {"x": values}).counts.item()
+
+
+def test_marks_belong_to_their_words():
+    assert count("jaccard(x, 1)", ["दिन", "दान", "กิน", "กัน", "cafe", "caf\xe9"]) == 0
+    assert count("jaccard(x, 1)", ["caf\xe9", "CAFE\u0301!"]) == 1
+
+
+@pytest.mark.parametrize("holder", [list, np.array, pl.Series])
+def test_lists_of_huge_ids_stay_apart(holder):
+    assert count("jaccard(x, 1)", holder([[2**60], [2**60 + 1], [2**60]])) == 1
+
+
+@pytest.mark.parametrize("axes", [3, 40])
+def test_multiples_point_the_same_way(axes):
+    vectors = np.random.default_rng(0).normal(size=(200, axes))
+    assert count("cosine(x, 1)", np.r_[vectors, 3 * vectors]) == 200
