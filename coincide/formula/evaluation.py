@@ -113,6 +113,8 @@ def _apply_numpy(name: str, operands: list[Any], keywords: dict[str, Any]) -> An
     if name == "np.where":
         return _where(*operands)
     if name in ("np.logical_and", "np.logical_or"):
+        if any(column.kind == "vector" for column in columns):
+            raise CoincideError("A vector is neither true nor false.")
         return _logic(name, operands)
     if name in _EQUALITIES | _ORDERINGS:
         operands = _comparable(operands, columns)
