@@ -25,6 +25,7 @@ from coincide.errors import counted, listing
 from coincide.estimators.questions.inquiry import Inquiry
 from coincide.estimators.questions.refits import Refits, terms_of
 from coincide.estimators.questions.smallest_set import Search, flattery, search
+from coincide.formula.feature import Term
 
 _MOST_STEPS = 12
 
@@ -136,7 +137,7 @@ def selection_of(prepared: Prepared, refits: Refits, smallest: Search) -> Select
 
     terms = {feature.name: feature.term for feature in prepared.sample.features if feature.term}
     label = " + ".join(term.text for term in prepared.formula.left)
-    right = " + ".join(":".join(terms[name].text for name in unit) for unit in kept)
+    right = " + ".join(":".join(_as_written(terms[name]) for name in unit) for unit in kept)
     return Selection(
         formula=f"{label} ~ {right or 1}",
         terms=[":".join(unit) for unit in kept],
@@ -147,3 +148,8 @@ def selection_of(prepared: Prepared, refits: Refits, smallest: Search) -> Select
         steps=steps,
         **shared_fields(prepared, inquiry, *refit_notes(refits)),
     )
+
+
+def _as_written(term: Term) -> str:
+    """The I() around a column must stay: it says that the column is no identifier."""
+    return term.text if term.span.text == "." else term.span.text

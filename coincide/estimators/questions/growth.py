@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from coincide.estimators.auto.learning import ALL_VIEWS
 from coincide.estimators.auto.limit import Limit, find_limit
 from coincide.estimators.auto.study import Scored, Study
 from coincide.estimators.error.rates import mean_and_variance
@@ -14,6 +15,7 @@ from coincide.estimators.questions.refits import margin_of
 
 HALVINGS = 5
 FEWEST_ROWS = 20
+SMALL = 3_000  # on few rows, other views may lead than on all
 WORTH_HAVING = 0.1  # of the achieved error
 LEAST_GAIN = 0.005
 
@@ -49,10 +51,10 @@ def growth(inquiry: Inquiry) -> Growth:
     fewest = max(FEWEST_ROWS, 3 * len(inquiry.sample.classes))
     wanted = [size for step in range(1, HALVINGS + 1) if (size := total >> step) >= fewest]
     draws = {len(table): (table, splits) for table, splits in map(inquiry.fewer_rows, wanted)}
-    sizes = sorted(draws.keys() - {total})
+    sizes, views = sorted(draws.keys() - {total}), inquiry.views
 
     def limit_at(size: int) -> Limit:
-        model = study.relearn(*draws[size]).model
+        model = study.relearn(*draws[size], views if size > SMALL else ALL_VIEWS).model
         shares = np.empty_like(learning.shares)
         for fold, classifier in enumerate(model.classifiers):
             own = study.model.splits.held_out(fold)

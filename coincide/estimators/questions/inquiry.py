@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from coincide.estimators.auto.blend import fit_blend
+from coincide.estimators.auto.crossfit import View
 from coincide.estimators.auto.estimator import balanced_limit, conclude
-from coincide.estimators.auto.learning import Splits
+from coincide.estimators.auto.learning import ALL_VIEWS, Splits
 from coincide.estimators.auto.limit import Limit, find_limit
+from coincide.estimators.auto.scores import surprise
 from coincide.estimators.auto.study import Study, study
 from coincide.estimators.auto.table import Table
 from coincide.estimators.sample import Sample
 from coincide.registry import Estimate
 
+SAME_LOSS = 0.02  # fewer views will do if they add less than this share to the log loss
+TREES = "trees"
+BASIC_VIEWS = ALL_VIEWS[: [view.name for view in ALL_VIEWS].index(TREES) + 1]
+_BLENDED_ROWS = 12_000
 _LEAST_PER_CLASS = 2
 
 
@@ -72,6 +79,22 @@ class Inquiry:
     def scored(self) -> Sample:
         """The rows that `limit.wrong` and `limit.local_errors` speak of."""
         return self.rows_of(self.study)
+
+    @cached_property
+    def views(self) -> Sequence[View]:
+        """The fewest views that blend about as well as all, judged on the scores at hand."""
+        model = self.study.model
+        if not model.table.terms:
+            return BASIC_VIEWS
+        scores, labels = model.scores[:, :_BLENDED_ROWS], model.table.labels[:_BLENDED_ROWS]
+
+        def loss(count: int) -> float:
+            blend = fit_blend(scores[:count], labels, model.classifiers[0].base)
+            return float(surprise(blend(scores[:count]), labels).mean())
+
+        enough = loss(len(scores)) * (1 + SAME_LOSS) + 3 / len(labels)
+        counts = range(len(BASIC_VIEWS), len(scores))
+        return ALL_VIEWS[: next((count for count in counts if loss(count) <= enough), len(scores))]
 
     def rows_of(self, learnt: Study) -> Sample:
         sample = learnt.scored.sample

@@ -8,26 +8,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from coincide.estimators.auto.blend import fit_blend
-from coincide.estimators.auto.crossfit import View
-from coincide.estimators.auto.learning import ALL_VIEWS, Model
+from coincide.estimators.auto.learning import Model
 from coincide.estimators.auto.limit import EXPECTED, Limit, find_limit
 from coincide.estimators.auto.scores import surprise
 from coincide.estimators.auto.study import Study
 from coincide.estimators.error.rates import mean_and_variance
 from coincide.estimators.intervals import normal_quantile
-from coincide.estimators.questions.inquiry import Inquiry
+from coincide.estimators.questions.inquiry import BASIC_VIEWS, TREES, Inquiry
 from coincide.estimators.sample import Sample
 
 Unit = tuple[str, ...]  # the names of terms that stand or fall together, as those of a:b do
 
-REFIT_ROWS = 12_000  # or a quarter of the learning rows, if that is more
+REFIT_ROWS = 10_000  # or a fifth of the learning rows, if that is more
 SAME_ERROR = 0.012  # fewer rows will do if they move the estimate by less than this
-SAME_LOSS = 0.02  # fewer views will do if they add less than this share to the log loss
 GAIN_DOUBT = 0.45  # how far off the unlearnt part of an estimate may be, as a share of it
-HINTED, FELT = 1.0, 1.7  # standard errors of log loss; below the first, a rise is taken for 0
-TREES = "trees"
-BASIC_VIEWS = ALL_VIEWS[: [view.name for view in ALL_VIEWS].index(TREES) + 1]
+HINTED, FELT = 1.0, 1.7  # standard errors; below the first, a rise is taken for 0
 
 
 @dataclass(frozen=True)
@@ -41,7 +36,7 @@ class Fit:
 
 @dataclass(frozen=True)
 class Rise:
-    """How far one minimum error lies above another. It is `felt` if log loss bears it out."""
+    """How far one minimum error lies above another. It is `felt` if chance cannot explain it."""
 
     value: float
     low: float
@@ -60,11 +55,11 @@ class Refits:
         self.inquiry, model, features = inquiry, inquiry.study.model, inquiry.sample.features
         places = inquiry.sample.units or [(at,) for at in range(len(features))]
         self.units: list[Unit] = [tuple(features[at].name for at in unit) for unit in places]
-        self.terms, self.views = frozenset(model.table.terms), _views_needed(model)
-        size = max(REFIT_ROWS, len(model.table) // 4)
+        self.terms = frozenset(model.table.terms)
+        size = max(REFIT_ROWS, len(model.table) // 5)
         while True:
             self.table, self.splits = inquiry.fewer_rows(size, favour_rare=True)
-            learnt = inquiry.study.relearn(self.table, self.splits, self.views)
+            learnt = inquiry.study.relearn(self.table, self.splits, self.inquiry.views)
             self.rows, self.full = inquiry.rows_of(learnt), self._judge(learnt)
             drift = abs(self.full.limit.estimate - inquiry.limit.estimate)
             if self.table is model.table or drift < SAME_ERROR:
@@ -103,7 +98,8 @@ class Refits:
             GAIN_DOUBT * (end.limit.gain - start.limit.gain),
         )
         lost, variance = mean_and_variance(rows, (end.losses - start.losses)[judges])
-        evidence = math.inf if change > 2 * margin else lost / math.sqrt(variance + 1e-300)
+        by_errors = change / margin * normal_quantile(self.inquiry.confidence)
+        evidence = max(lost / math.sqrt(variance + 1e-300), by_errors / (1 if lost > 0 else 2))
         high = min(max(change, 0.0) + margin, 1.0)
         if change > 0 and evidence > FELT:
             return Rise(change, max(change - margin, 0.0), high, felt=True)
@@ -121,7 +117,7 @@ class Refits:
 
     def _fit(self, terms: Collection[str]) -> Fit:
         table = self.table.only(terms)
-        views = self.views if len(table.columns) + len(table.written) > 1 else BASIC_VIEWS
+        views = self.inquiry.views if len(table.columns) + len(table.written) > 1 else BASIC_VIEWS
         return self._judge(self.inquiry.study.relearn(table, self.splits, views))
 
     def _judge(self, learnt: Study) -> Fit:
@@ -162,18 +158,3 @@ def term_use(model: Model, fold: int | None = None) -> dict[str, float]:
         for term, weight in own.items():
             use[term] += float(weight) / len(chosen)
     return use
-
-
-def _views_needed(model: Model) -> Sequence[View]:
-    """The fewest of the views that blend about as well as all, judged on the scores at hand."""
-    if not model.table.terms:
-        return BASIC_VIEWS
-    scores, labels = model.scores[:, :REFIT_ROWS], model.table.labels[:REFIT_ROWS]
-
-    def loss(count: int) -> float:
-        blend = fit_blend(scores[:count], labels, model.classifiers[0].base)
-        return float(surprise(blend(scores[:count]), labels).mean())
-
-    enough = loss(len(scores)) * (1 + SAME_LOSS) + 3 / len(labels)
-    counts = range(len(BASIC_VIEWS), len(scores))
-    return ALL_VIEWS[: next((count for count in counts if loss(count) <= enough), len(scores))]

@@ -110,8 +110,8 @@ def _nearest(
             numbers = list((points @ directions[1][:, -MOST_AXES:]).T)
     near = nearest(numbers, codes, sample.rows, MOST_RIVALS, sample.workers, ranks=ranks)[0]
     rival = sample.labels[near] != sample.labels[:, None]
-    for keys in codes:  # however near, rows of different categories do not coincide
-        rival &= keys[near] == keys[:, None]
+    for code in codes:  # however near, rows of different categories do not coincide
+        rival &= code[near] == code[:, None]
     return np.where(rival, near, -1)
 
 

@@ -12,6 +12,7 @@ from coincide.estimators.questions.refits import Fit, Refits, Rise, Unit, terms_
 from coincide.estimators.questions.smallest_set import pruned
 
 ONE_BY_ONE = 16  # the less used terms are first left out all at once
+COSTLY_ROWS = 8_000  # from here on, so are all that the core does without
 MADE_UP = 0.6  # stand-ins make up for this share of the log loss that a term saves
 MOST_MISSES = 2  # candidates that fail, before the search for stand-ins ends
 PROBE = 4_000
@@ -29,7 +30,8 @@ def rises(refits: Refits, core: Sequence[Unit]) -> dict[Unit, Rise]:
     """The rise without each unit. A block that is not missed vouches for all its members."""
     ranked = list(dict.fromkeys([*core, *refits.ranked()]))
     found = dict.fromkeys(refits.units, Rise(0.0, 0.0, 0.0))  # constants and identifiers stay so
-    blocks = [[unit] for unit in ranked[:ONE_BY_ONE]] + [ranked[ONE_BY_ONE:]]
+    singly = min(ONE_BY_ONE, len(core)) if len(refits.table) >= COSTLY_ROWS else ONE_BY_ONE
+    blocks = [[unit] for unit in ranked[:singly]] + [ranked[singly:]]
     while blocks := [block for block in blocks if block]:
         fits = refits.each([refits.terms - terms_of(block) for block in blocks])
         halves = []

@@ -67,7 +67,7 @@ def test_rises_follow_the_closed_form_and_a_colon_makes_one_unit():
 def test_two_terms_can_stand_in_for_one():
     table, _ = normals(300, "ab")
     result = coincide.importance("I(a > 0) ~ I(a) + b + I(a + 3 * b)", table)
-    assert result.stand_ins == [("I(a)", "b", "I(a + 3 * b)")]
+    assert result.stand_ins == [("a", "b", "I(a + 3 * b)")]
 
 
 def test_the_search_finds_nothing_in_wide_noise():
