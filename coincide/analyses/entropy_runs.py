@@ -41,8 +41,9 @@ def orders_from(order: Any, method: Estimator, usual: float) -> tuple[float, ...
         raise CoincideError(f"order must be a number from 0 up, or a list of them, not {order!r}.")
     orders = tuple(1.0 if is_shannon(q) else float(q) for q in given)
     if allowed is not None and not set(orders) <= set(allowed):
+        taken = " or ".join(f"{q:g}" for q in allowed)
         raise CoincideError(
-            f"The estimator {method.name!r} takes only the order {listing(allowed)}, not {order!r}."
+            f"The estimator {method.name!r} takes only the order {taken}, not {order!r}."
         )
     return orders
 
@@ -51,6 +52,8 @@ def method_with_options(
     quantity: str, estimator: str | Estimator, options: Mapping[str, Any]
 ) -> tuple[Estimator, dict[str, Any]]:
     """Find the estimator, and keep those of the verb's options that the user has changed."""
+    if "orders" in options:  # the verb fills this in, so a user's would be lost
+        raise CoincideError("Write order, not orders: it takes one number or a list.")
     usual = {"kernel": "gaussian", "tolerance": TOLERANCE}
     given = {name: value for name, value in options.items() if value is not None}
     given = {n: v for n, v in given.items() if n not in usual or v != usual[n]}

@@ -33,8 +33,10 @@ def flatten(points: np.ndarray, known: np.ndarray, rng: np.random.Generator) -> 
         if points.shape[1] > 1:
             chains.append([_whitening, _unmixing, _normal_margins, _whitening])
     outcomes = []
+    powers = np.frexp(np.abs(points[known]).max(axis=0))[1]  # splines overflow in extreme units
+    points, rescaling = np.ldexp(points, -powers), -np.log(2) * powers.sum()
     for chain in chains:
-        moved, log_slope, parameters = points, np.zeros(len(points)), 0
+        moved, log_slope, parameters = points, np.full(len(points), rescaling), 0
         for fit in chain:
             step, count = fit(moved[known])
             moved, slope = step(moved)

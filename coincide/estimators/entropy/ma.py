@@ -2,16 +2,20 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from coincide.errors import CoincideError
+from coincide.estimators.entropy.distinct import is_dependent
 from coincide.estimators.entropy.renyi import Density, clipped, profile, renyi, with_interval
 from coincide.estimators.intervals import count_interval, rate_influence, variance_of_sum
 from coincide.estimators.sample import Sample
 from coincide.formula.feature import Feature
 from coincide.registry import Estimate
+
+_MANY_ALONE = 0.1
 
 
 def ma(sample: Sample) -> Estimate:
@@ -63,16 +67,24 @@ def by_windows(sample: Sample, orders: Sequence[float]) -> Estimate:
     if set(orders) == {2}:
         return profile([quadratic] * len(orders), quadratic.notes, quadratic.details)
     counts = coinciding(sample, sample.widths.features)
-    density = Density(-volume, ((counts + 1, coinciding(sample, ()) + 1),))
+    density = sparse = Density(-volume, ((counts + 1, coinciding(sample, ()) + 1),))
+    if is_dependent(sample):  # a row and the dependent rows that coincide with it are one sighting
+        unlinked = replace(sample, groups=None, lag=0)
+        clump = np.maximum(coinciding(unlinked, sample.widths.features) - counts, 0) + 1
+        sparse = Density(-volume, ((counts / clump + 1, sample.weights.sum() / clump),))
+    alone, notes = float(np.average(counts < 0.5, weights=sample.weights)), []
     levels = []
     for order in orders:
-        mean = renyi(density, sample.weights, order)
+        mean = renyi(density if order > 2 else sparse, sample.weights, order)
         level = clipped(with_interval(sample, mean), volume)
         if order > 2:
             level = clipped(level, volume, max(quadratic.interval or [quadratic.estimate]))
+        elif alone > _MANY_ALONE:  # order 2 is then a floor, and nothing sets a ceiling
+            least = max(min(level.interval or [0]), min(quadratic.interval or [0]))
+            interval = level.interval and (least, math.inf)
+            level = Estimate(max(level.estimate, quadratic.estimate), interval)
         levels.append(quadratic if order == 2 else level)
-    alone, notes = float(np.average(counts < 0.5, weights=sample.weights)), []
-    if alone > 0.1:
+    if alone > _MANY_ALONE:
         notes.append(
             f"{alone:.0%} of the rows coincide with no other. Order 2 allows for that; "
             "lower orders come out low."

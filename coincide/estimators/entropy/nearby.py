@@ -123,16 +123,17 @@ def _search(
     return parts, radii
 
 
-def extrapolated(cloud: Cloud, near: Mean, far: Mean) -> tuple[Mean, float]:
+def extrapolated(cloud: Cloud, near: Mean, far: Mean, doubt: float = 2) -> tuple[Mean, float]:
     """Follow an estimate's drift with k back to k = 0, as far as it stands out from noise.
 
     Also returns the correction. What flattening leaves is mostly edges, which bias as k^(1 / d).
+    A drift counts once its square is `doubt` times its variance.
     """
     if near.influence is None or far.influence is None:
         return near, 0.0
     drift, effect = near.value - far.value, near.influence - far.influence
     noise = variance_of_sum(cloud.draws, effect)
-    trust = max(0.0, 1 - 2 * noise / drift**2) if drift else 0.0
+    trust = max(0.0, 1 - doubt * noise / drift**2) if drift else 0.0
     lever = trust * min(1 / (FARTHER ** (1 / cloud.points.shape[1]) - 1), 2.5)
     return Mean(near.value + lever * drift, near.influence + lever * effect / 2), lever * drift
 

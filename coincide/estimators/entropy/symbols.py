@@ -15,6 +15,7 @@ from coincide.estimators.entropy.renyi import Density, clipped, profile, renyi, 
 from coincide.estimators.entropy.tally import Tally, plug_in, resampled, with_unseen
 from coincide.estimators.intervals import normal_quantile
 from coincide.estimators.sample import Sample
+from coincide.formula.feature import Feature
 from coincide.registry import Estimate
 
 _DRAWS = 200
@@ -46,13 +47,17 @@ class Bootstrap:
         return Estimate(value, (value - float(below), value + float(above)))
 
 
+def counted_notes(numbers: Sequence[Feature]) -> list[str]:
+    return [
+        f"The estimator 'frequencies' takes each distinct value of {feature.name} as a symbol."
+        for feature in numbers
+    ]
+
+
 def frequencies(sample: Sample, orders: Sequence[float]) -> Estimate:
     """The entropy of the observed shares."""
     tally = Tally.of(symbol_counts(sample))
-    notes = [
-        f"The estimator 'frequencies' takes each distinct value of {feature.name} as a symbol."
-        for feature in measured(sample.features)
-    ]
+    notes = counted_notes(measured(sample.features))
     if sample.weights.dtype.kind == "f":
         sample = replace(sample, confidence=None)
     if is_dependent(sample):

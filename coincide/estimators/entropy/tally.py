@@ -100,7 +100,17 @@ def with_unseen(tally: Tally, order: float, rarer: float = 1.0) -> np.ndarray:
             return np.log(np.exp(log_sum) + rest) / (1 - order)
     # High orders rest on few symbols, or on none. They lie between orders ∞ and 2.
     estimate = np.nan_to_num(log_sum / (1 - order), nan=np.inf)
+    if order > 3:  # no entropy exceeds what the commonest symbol alone allows
+        estimate = np.minimum(estimate, -np.log(_top_share(tally)) * order / (order - 1))
     return np.minimum(np.maximum(estimate, plug_in(tally, math.inf)), with_unseen(tally, 2))
+
+
+def _top_share(tally: Tally) -> np.ndarray:
+    """Return the commonest symbol's share, less the luck of coming first among its rivals."""
+    roots = np.sqrt(np.where(tally.symbols > 0, tally.times, 0))  # each has a deviation of 1/2
+    top = roots.max(axis=1)
+    rivals = (tally.symbols * (roots > 0) * np.exp(-((top[:, None] - roots) ** 2))).sum(axis=1)
+    return np.maximum(top - np.sqrt(np.log(rivals) / 2), 1e-9) ** 2 / tally.size
 
 
 def _unseen_series(size: np.ndarray, rarity: np.ndarray, order: float) -> np.ndarray:

@@ -47,10 +47,12 @@ def along_line(cloud: Cloud, labels: np.ndarray, k: int | None = None) -> Mean:
     return mean_of(by_row, weights)
 
 
-def normal_scores(points: np.ndarray) -> np.ndarray:
+def normal_scores(points: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
+    """With `rng`, scores vary within their ranks, so that equal ranks do not make an exact line."""
     scores = np.empty(points.shape)
-    levels = ndtri((np.arange(len(points)) + 0.5) / len(points))
-    np.put_along_axis(scores, np.argsort(points, axis=0), levels[:, None], axis=0)
+    within = 0.5 if rng is None else rng.uniform(0.01, 0.99, points.shape)
+    levels = ndtri((np.arange(len(points))[:, None] + within) / len(points))
+    np.put_along_axis(scores, np.argsort(points, axis=0), levels, axis=0)
     return scores
 
 

@@ -27,17 +27,24 @@ from coincide.estimators.entropy.renyi import (
     with_interval,
 )
 from coincide.estimators.entropy.smoothing import smoothing_of
+from coincide.estimators.information import thin
 from coincide.estimators.information.mutual import information
 from coincide.estimators.sample import Sample
 from coincide.registry import Estimate, Kernel
 
 _MOST_THINNINGS = 12
+_FEWEST_FOR_INTERVAL = 5  # rows in a group; with fewer, their spread says nothing
 _MOST_QUERIES = 25_000
 _GUESSED = (0.04, 0.08)  # the share of a divergence, below and above, that rests on unseen tails
+_BLURRED = (0.04, 0.4)  # the same, where windows stand in for densities
 _SURELY_ABSENT = 15  # rows that the reference would have shown, if it were like the group
 _ABSENT = (
     "Some values of the group never occur in the reference, so the divergence {} infinite. "
     'kind="jensen_shannon" is always finite.'
+)
+_BEYOND = (
+    "The group lies where the reference has next to no rows, so the estimate is a guess at its "
+    'tails, and the divergence could be infinite. kind="jensen_shannon" is always finite.'
 )
 
 
@@ -59,21 +66,30 @@ def jensen_shannon(sample: Sample, k: int | None = None) -> Estimate:
     intervals = [one.interval for one in found if one.interval]
     interval = tuple(np.mean(intervals, axis=0).tolist()) if intervals else None
     value = float(np.mean([one.estimate for one in found]))
+    if wanted.min() < _FEWEST_FOR_INTERVAL and interval:
+        interval = (0.0, max(value, -float(sample.priors @ np.log(sample.priors))))
     return Estimate(value, interval, found[0].notes)
 
 
 def directed(sample: Sample, order: float, k: int | None = None) -> Estimate:
     """Kullback–Leibler or Rényi: average a power of the ratio of densities over the group."""
     sample, own, notes = distinct(replace(sample, left=())), Density(), []
-    other = Density()
+    other, guessed = Density(), _GUESSED
     written = of_kind(sample.features, "detector")
     if measured(sample.features) and not written:
         cloud = cloud_of(sample, axes_in(sample.features, sample.weights))
         if np.bincount(cloud.sample.labels, minlength=2).min() < cloud.points.shape[1] + 3:
             raise CoincideError("A group has too few rows for a density in these columns.")
-        cloud = _with_few_queries(cloud)
-        own, other = _densities(cloud, k or max(8, math.ceil(4 * order)))
-        sample, notes = cloud.draws, list(cloud.notes)
+        cloud = replace(cloud, points=thin.straightened(cloud.points))
+        k = k or max(8, math.ceil(4 * order))
+        if all(thin.is_curved(cloud.points[cloud.sample.labels == c], sample.seed) for c in (0, 1)):
+            cloud = cloud.take(thin.few_rows(cloud))
+            own, other = thin.densities_in_windows(cloud, k)
+            notes, guessed = [thin.NOTE.format(len(cloud))], _BLURRED
+        else:
+            cloud = _with_few_queries(cloud)
+            own, other = _densities(cloud, k)
+        sample, notes = cloud.draws, [*notes, *cloud.notes]
     group = sample.labels == 0
     terms = sample.widths.features if written else of_kind(sample.features, "category")
     counts, totals = (sample.row_counts(some)[group] for some in (terms, ()))
@@ -92,7 +108,11 @@ def directed(sample: Sample, order: float, k: int | None = None) -> Estimate:
     # The reference's rows move the estimate too, by about as much for each row.
     widening = math.sqrt(1 + sample.class_sizes[0] / sample.class_sizes[1])
     mean = Mean(mean.value, mean.influence * widening * max(order, 1))
-    found = with_interval(sample.take(group), mean, *np.multiply(_GUESSED, max(mean.value, 0)))
+    found = with_interval(sample.take(group), mean, *np.multiply(guessed, max(mean.value, 0)))
+    if mean.value > (seen := math.log(sample.class_sizes[1])) and order > 1 - 1e-7:
+        notes.append(_BEYOND)
+        interval = found.interval and (min(found.interval[0], seen), math.inf)
+        found = replace(found, interval=interval)
     return clipped(replace(found, notes=tuple(notes)), 0)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from coincide.errors import CoincideError
 from coincide.estimators.entropy.builtin import PLAIN, check_neighbours
-from coincide.estimators.entropy.distinct import symbol_codes
+from coincide.estimators.entropy.distinct import measured, symbol_codes
 from coincide.estimators.entropy.renyi import Density, Mean, clipped, renyi, with_interval
 from coincide.estimators.entropy.smoothing import TOLERANCE, smoothing_of
 from coincide.estimators.sample import Sample
@@ -47,7 +47,16 @@ def counted_information(sample: Sample, order: float = 1) -> Estimate:
         shares = np.bincount(codes, sample.weights)[codes] / sample.weights.sum()
         means.append(renyi(Density(np.log(shares)), sample.weights, order))
     mean = Mean(*(left + right - both for left, right, both in zip(*means, strict=True)))
-    return clipped(with_interval(sample, mean), 0 if order == 1 else -math.inf)
+    found = clipped(with_interval(sample, mean), 0 if order == 1 else -math.inf)
+    return _noting_numbers(found, sample)
+
+
+def _noting_numbers(found: Estimate, sample: Sample) -> Estimate:
+    from coincide.estimators.entropy.symbols import counted_notes
+
+    numbers = measured((*sample.left, *sample.features))
+    notes = counted_notes([f for f in numbers if not f.column.is_integer])
+    return replace(found, notes=(*found.notes, *notes))
 
 
 def auto_divergence(
@@ -104,10 +113,12 @@ def counted_divergence(sample: Sample, kind: str, order: float) -> Estimate:
     shares = apart.observed_shares(sample)
     with np.errstate(divide="ignore", invalid="ignore"):
         if kind not in FROM_KERNEL_SUMS:
-            return apart.plug_in_divergence(sample, np.log(shares), kind, order)
+            found = apart.plug_in_divergence(sample, np.log(shares), kind, order)
+            return _noting_numbers(found, replace(sample, left=()))
         members = sample.weights * (sample.labels == np.arange(2)[:, None])
         rates = members @ shares / sample.class_sizes[:, None]
-        return apart.from_rates(sample, kind, rates, shares - rates[sample.labels])
+        found = apart.from_rates(sample, kind, rates, shares - rates[sample.labels])
+    return _noting_numbers(found, replace(sample, left=()))
 
 
 @hookimpl

@@ -20,7 +20,7 @@ from coincide.estimators.entropy.distinct import (
 from coincide.estimators.entropy.nearby import FARTHER, blur, densities, extrapolated
 from coincide.estimators.entropy.renyi import Mean, clipped, mean_of, with_interval
 from coincide.estimators.entropy.tally import Tally, plug_in
-from coincide.estimators.information import about_label, shared_symbols
+from coincide.estimators.information import about_label, shared_symbols, thin
 from coincide.estimators.sample import Sample
 from coincide.formula.feature import Feature
 from coincide.registry import Estimate
@@ -29,6 +29,7 @@ _FEW_VALUES, _OFTEN = 32, 5  # so few values, each seen so often, are symbols
 _MOST_CLASSES = 20  # for neighbours' votes and for classifiers
 _FEWEST_TO_LEARN, _MOST_TO_LEARN = 50, 100_000
 _K = 6
+_DOUBT = 10  # biases mostly cancel between the three densities, but their noise adds up
 _THIN = 1.0  # nats
 
 
@@ -143,12 +144,28 @@ def _best(cloud: Cloud, labels: np.ndarray, views: Sequence[Mean]) -> Estimate:
     return clipped(found, 0, _entropy(labels, cloud.sample.weights))
 
 
+def _in_windows(
+    cloud: Cloud, on_left: int, cells: tuple[np.ndarray, np.ndarray], k: int
+) -> Estimate:
+    """Windows miss what is finer than they are, and the more so the more information there is."""
+    rows = thin.few_rows(cloud)
+    cloud = cloud.take(rows)
+    mean = thin.information_in_windows(cloud, on_left, (cells[0][rows], cells[1][rows]), k)
+    missed = max(mean.value, 0) * (k / len(cloud)) ** (1 / cloud.points.shape[1])
+    found = with_interval(cloud.draws, mean, blur(cloud) / 2, missed + blur(cloud) / 2)
+    return clipped(replace(found, notes=(thin.NOTE.format(len(cloud)),)), 0)
+
+
 def _by_densities(cloud: Cloud, on_left: int, k: int | None) -> Estimate:
     """The mean of log(f(left, right) / (f(left) f(right))), plus what the symbols share."""
     sample, ks = cloud.sample, [k or _K, FARTHER * (k or _K)]
     symbols = [tuple(of_kind(side, "category")) for side in (sample.left, sample.features)]
     left, right = (symbol_codes(side, len(cloud)) for side in symbols)
     both = symbol_codes([*symbols[0], *symbols[1]], len(cloud))
+    sides = [thin.straightened(side) for side in np.hsplit(cloud.points, [on_left])]
+    cloud, on_left = replace(cloud, points=np.hstack(sides)), sides[0].shape[1]
+    if any(thin.is_curved(side, sample.seed) for side in sides):
+        return _in_windows(cloud, on_left, (left, right), ks[0])
 
     def gains(points: np.ndarray, normal: bool) -> list[Mean]:
         logs = np.array([density.log() for density in densities(Cloud(sample, points, both), ks)])
@@ -162,11 +179,12 @@ def _by_densities(cloud: Cloud, on_left: int, k: int | None) -> Estimate:
 
     # Normal scores have margins with no noise in them, but they blur a very thin relation.
     even = sample.weights.max() == 1 and not is_dependent(sample)
-    near, far = gains(about_label.normal_scores(cloud.points) if even else cloud.points, even)
+    rng = np.random.default_rng(sample.seed)
+    near, far = gains(about_label.normal_scores(cloud.points, rng) if even else cloud.points, even)
     if even and near.value > _THIN:
         near, far = max((near, far), gains(cloud.points, False), key=lambda pair: pair[0].value)
-    mean, shift = extrapolated(cloud, near, far)
-    if not shift:  # with no drift to fear, the farther neighbours are the steadier
+    mean, shift = extrapolated(cloud, near, far, _DOUBT)
+    if shift <= 0:  # they blur nothing, so the farther neighbours are the steadier
         mean = Mean((near.value + 2 * far.value) / 3, (near.influence + far.influence) / 2)
     if all(symbols):
         shared = shared_symbols.shannon(replace(sample, left=symbols[0], features=symbols[1]))
@@ -176,4 +194,5 @@ def _by_densities(cloud: Cloud, on_left: int, k: int | None) -> Estimate:
         found = with_interval(cloud.draws, mean, below=shift, above=math.inf)
         return replace(found, notes=(f"{note} The information may be far higher.",))
     slack = abs(shift) + blur(cloud) / 2
-    return clipped(with_interval(cloud.draws, mean, slack / 2, slack), 0)
+    edges = max(mean.value, 0) * math.sqrt(ks[0] / len(cloud))  # a sharp one is always blurred
+    return clipped(with_interval(cloud.draws, mean, slack / 2, slack + edges), 0)

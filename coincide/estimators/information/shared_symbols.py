@@ -21,6 +21,7 @@ _NO_REPEATS = (
     "Almost no two rows coincide on one side, as with an identifier, so the table can show "
     "no information."
 )
+_FEW_ROWS = "A class has too few rows to show any information."
 
 Counts = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # left, right, both, and all rows
 
@@ -73,6 +74,8 @@ def shannon(sample: Sample) -> Estimate:
     found = with_interval(sample, mean)
     if room * size < _PRIOR_PAIRS < entropy * size:
         found = Estimate(mean.value, found.interval and (0, entropy), (_NO_REPEATS,))
+    elif room * size < 1:
+        found = Estimate(mean.value, found.interval and (0, entropy), (_FEW_ROWS,))
     elif found.interval and sample.confidence:
         # Near independence the spread is that of a chi-square, which rows' influence cannot show.
         cells = float(weights @ ((ab > 0) / (ab + 1)))

@@ -142,3 +142,10 @@ def test_dates_are_in_days():
 def test_counts_on_measurements(digits):
     table = {"x": normal().round(digits), "n": np.random.default_rng(1).integers(1, 9, 2000)}
     assert coincide.entropy("~ x", table, weights="n").estimate == pytest.approx(NORMAL, abs=0.1)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_extreme_units_only_shift_the_entropy(unit):
+    x, y = np.random.default_rng(0).normal(size=(2, 1000))
+    found = coincide.entropy("~ x + y", {"x": x * unit, "y": y})
+    assert found.estimate - math.log2(unit) == pytest.approx(2 * NORMAL, abs=0.15)

@@ -127,3 +127,24 @@ def test_dependent_pairs_are_left_out():
     found = coincide.cardinality("~ x", table, groups="person")
     assert found.estimate == pytest.approx(1 / counts.index[0, 0])
     assert found.interval[0] < 200 < found.interval[1]
+
+
+def test_orders_past_the_largest_count_approach_the_commonest_share():
+    counts, orders = np.array([50, 20, 10, 3, 2, 1, 1]), np.array([10, 30, 50, 200])
+    found = coincide.cardinality("~ species", counted(counts), weights="n", order=orders)
+    hill = ((counts[:, None] / counts.sum()) ** orders).sum(axis=0) ** (1 / (1 - orders))
+    assert found.estimate == pytest.approx(hill, rel=0.02)
+
+
+@pytest.mark.parametrize("symbols", [40, 500])
+def test_copies_within_groups_add_no_symbols(symbols):
+    table = {"s": np.repeat(np.random.default_rng(0).integers(symbols, size=200), 10)}
+    found = coincide.cardinality("~ s", table, groups=np.arange(2000) // 10, order=[0, 1])
+    assert found.estimate == pytest.approx(symbols, rel=0.3)
+    assert (found.interval[:, 0] <= symbols).all()
+    assert (symbols <= found.interval[:, 1]).all()
+
+
+def test_orders_is_refused_and_not_ignored():
+    with pytest.raises(coincide.CoincideError, match="Write order"):
+        coincide.entropy("~ species", counted([1, 2]), orders=[0, 2])

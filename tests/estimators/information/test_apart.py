@@ -93,3 +93,24 @@ def test_pairs_and_references():
     assert list(directed["second"]) == [2, 2]
     with pytest.raises(coincide.CoincideError, match="needs a reference"):
         coincide.divergence("group ~ x", table, kind="kl")
+
+
+def test_numbers_beyond_the_reference_have_no_upper_bound():
+    first, second = np.random.default_rng(0).random((2, 300))
+    found = coincide.divergence("group ~ x", two(first + 5, second), kind="kl", reference="q")
+    assert found.interval[1] == math.inf
+    assert any("could be infinite" in note for note in found.notes)
+
+
+@pytest.mark.parametrize("rows", [1, 2, 4])
+def test_a_tiny_group_settles_nothing(rows):
+    values = np.random.default_rng(0).normal(size=300)
+    found = coincide.divergence("group ~ x", two(values[:rows], values[rows:]))
+    assert found.interval == pytest.approx((0, 1))
+
+
+def test_frequencies_say_that_they_count_floats_as_symbols():
+    table = two([0.1, 0.2, 0.3], [0.4, 0.5, 0.6])
+    for verb in (coincide.divergence, coincide.mutual_information):
+        notes = verb("group ~ x", table, estimator="frequencies").notes
+        assert any("each distinct value of x" in note for note in notes)
