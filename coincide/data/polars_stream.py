@@ -142,7 +142,13 @@ def grouped_text(series: Sequence[pl.Series]) -> list[pl.Series] | None:
     """Return the distinct rows and their counts, if that spares converting much text."""
     if not any(one.dtype in (pl.String, pl.Categorical, pl.Enum) for one in series):
         return None
-    grouped = _grouped(_by_position(series))
+    frame = _by_position(series)
+    if frame.height > PROBE_ROWS and pl.Object not in frame.dtypes:
+        # Many groups slow polars down, while columns of few levels are still quick to code.
+        probe = frame[probe_rows(frame.height)]
+        if probe.n_unique() > probe.height / 2 > max(one.n_unique() for one in probe):
+            return None
+    grouped = _grouped(frame)
     return None if grouped is None else grouped.get_columns()
 
 
