@@ -12,7 +12,7 @@ import numpy as np
 
 from coincide.errors import counted
 from coincide.estimators.auto.beyond_memory import on_all_rows
-from coincide.estimators.auto.limit import Limit, find_floor, find_limit
+from coincide.estimators.auto.limit import Limit, find_floor, find_limit, possible
 from coincide.estimators.auto.notes import notes_on
 from coincide.estimators.auto.study import Study, study
 from coincide.estimators.sample import Sample
@@ -29,17 +29,14 @@ def conclude(learnt: Study) -> Estimate:
     sample = learnt.screened.sample
     limit, priors = find_limit(learnt), sample.priors
     balanced = balanced_limit(learnt, limit)
-    notes = list(notes_on(learnt, limit, balanced))
+    floor = find_floor(sample, learnt.screened.cells, sample.confidence or 0.95)
+    notes = list(notes_on(learnt, limit, balanced, floor))
     if whole := on_all_rows(learnt, limit):
         limit, priors, rows = whole
         notes.append(f"The classifier was scored on all {counted(rows, 'row')}.")
-    floor = find_floor(sample, learnt.screened.cells, sample.confidence or 0.95)
     estimate, interval = max(limit.estimate, floor), None
     if sample.confidence is not None:
-        low, high = limit.interval(sample.confidence)
-        # The table's class sizes are a sample too, so only given priors make guessing a bound.
-        most = 1 - 1 / len(sample.classes) if sample.given_priors is None else limit.baseline
-        interval = max(low, floor), max(min(high, most), estimate)
+        interval = possible(limit, sample, floor, sample.confidence)
     details = {
         "achieved": limit.achieved.value,
         "floor": floor,

@@ -83,6 +83,14 @@ def find_limit(study: Study, priors: np.ndarray | None = None) -> Limit:
     )
 
 
+def possible(limit: Limit, sample: Sample, floor: float, confidence: float) -> tuple[float, float]:
+    """The limit's interval, cut to what the floor and guessing allow."""
+    low, high = limit.interval(confidence)
+    # The table's class sizes are a sample too, so only given priors make guessing a bound.
+    most = 1 - 1 / len(sample.classes) if sample.given_priors is None else limit.baseline
+    return max(low, floor), max(min(high, most), limit.estimate, floor)
+
+
 def _beats_class_sizes(study: Study) -> bool:
     """Judged by log loss, since with a rare class useful columns may change no guess."""
     model = study.model

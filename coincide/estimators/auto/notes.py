@@ -10,29 +10,46 @@ from coincide.display.summary import percent
 from coincide.errors import counted, listing
 from coincide.estimators.auto.cells import Cells
 from coincide.estimators.auto.encoding import BINS
-from coincide.estimators.auto.limit import Limit
-from coincide.estimators.auto.screening import Screened
+from coincide.estimators.auto.limit import Limit, possible
+from coincide.estimators.auto.screening import Screened, weights_act_as_copies
 from coincide.estimators.auto.study import Study
 from coincide.estimators.error.rates import error_rate
 
 SMALL_CLASS = 10
+NAMED_IDENTIFIERS = 8
 WIDE_INTERVAL = 0.15
 GIVEAWAY = 0.12  # of the error of guessing
 
 
-def notes_on(study: Study, limit: Limit, balanced: Limit | None) -> Iterator[str]:
-    sample = study.screened.sample
-    if not limit.signal:
+def notes_on(study: Study, limit: Limit, balanced: Limit | None, floor: float) -> Iterator[str]:
+    sample, confidence = study.screened.sample, study.screened.sample.confidence or 0.95
+    if weights_act_as_copies(study.screened):
+        yield (
+            "A weight of k counts as k independent rows, which here agree exactly in continuous "
+            "columns and in the label. If these are survey or importance weights, the result is "
+            "far too low: also pass groups, with a different value for each row."
+        )
+    if unseen := _never_learnt(study):
+        yield (
+            f"No independent rows are left from which to learn {listing(unseen)}, so the result "
+            "may be far too high. Each class needs rows in several groups, or stretches of the "
+            "table under lag."
+        )
+    if not sample.features:
+        yield "No term is left to tell the classes apart, so this is the error of guessing."
+    elif not limit.signal:
         yield (
             "There is no sign of signal: on held-out rows, the terms predict the label no better "
             "than the class sizes do."
         )
     if balanced is not None:
         common = sample.classes[sample.priors.argmax()]
+        low, high = balanced.interval(confidence)
         yield (
             f"There is signal, though the common class {common!r} nearly always wins, so the "
             "minimum error stays near the error of guessing. With the classes weighed equally "
-            f'(priors="equal"), the balanced error is about {percent(balanced.estimate)}, against '
+            f'(priors="equal"), the balanced error is about {percent(balanced.estimate)} '
+            f"(possibly {percent(low)} to {percent(min(high, balanced.baseline))}), against "
             f"{percent(balanced.baseline)} by guessing."
         )
     for term, error in list(giveaways(study).items())[:3]:
@@ -51,6 +68,7 @@ def notes_on(study: Study, limit: Limit, balanced: Limit | None) -> Iterator[str
         )
     low, high = limit.interval(0.95)
     if high - low > WIDE_INTERVAL and limit.achieved.trials < 500:
+        low, high = possible(limit, sample, floor, confidence)
         yield (
             f"There are too few rows for a useful answer: anything from {percent(low)} to "
             f"{percent(high)} fits them. Four times the rows would about halve that range."
@@ -67,20 +85,39 @@ def notes_on(study: Study, limit: Limit, balanced: Limit | None) -> Iterator[str
         )
 
 
+def _never_learnt(study: Study) -> list[object]:
+    """The classes that are not small, yet that `groups` or `lag` hide from a fold's classifier."""
+    sample, splits, labels = study.screened.sample, study.model.splits, study.model.table.labels
+    if not splits.dependent:
+        return []
+    hidden = np.zeros(len(sample.classes), bool)
+    for index, train in enumerate(splits.train):
+        hidden[np.setdiff1d(labels[splits.held_out(index)], labels[train])] = True
+    return [sample.classes[k] for k in np.flatnonzero(hidden & (sample.class_sizes >= SMALL_CLASS))]
+
+
 def _set_aside(screened: Screened) -> Iterator[str]:
     if names := screened.constants:
         verb = "are" if len(names) > 1 else "is"
         yield f"{listing(names)} {verb} constant, and {verb} left out."
-    for name in screened.identifiers[:8]:
+    if names := screened.unparsed:
+        yield (
+            f"Numbers or dates are stored as text in {listing(names)}. Text that hardly ever "
+            "repeats is left out, so the result and its floor may be far too high. Convert it."
+        )
+    identifiers = [name for name in screened.identifiers if name not in screened.unparsed]
+    for name in identifiers[:NAMED_IDENTIFIERS]:
         yield (
             f"{name!r} looks like an identifier, with a new value in nearly every row, and is left "
             "out. To keep a number that measures something, write it inside I()."
         )
+    if more := identifiers[NAMED_IDENTIFIERS:]:
+        yield f"Also left out, for looking like an identifier: {listing(more)}."
     if screened.copies:
         yield (
             f"{counted(screened.copies, 'copied row')} left out: they repeat other rows exactly, "
             "in continuous columns where chance would not, and would flatter any held-out error. "
-            "If they are independent records, count them with weights."
+            "If they are independent records, keep one of each and pass their counts as weights."
         )
 
 
@@ -94,7 +131,7 @@ def giveaways(study: Study) -> dict[str, float]:
     truth, found = table.indicators(), {}
     for column, codes in zip(table.columns, model.inputs.codes, strict=True):
         # Finer bins for more rows, so that few rows lie in a bin that the boundary crosses.
-        keys = codes // max(BINS * 1000 // len(table), 1) if column.ordered else codes
+        keys = codes // max(BINS * 1000 // len(table), 1) if column.ordered else _pooled(codes)
         cells = Cells(keys)
         votes = cells.sums(truth) * costs
         if (votes.sum() - votes.max(1).sum()) / len(table) > most:  # even in-sample
@@ -108,3 +145,8 @@ def giveaways(study: Study) -> dict[str, float]:
         if rate.value == 0 or rate.interval(0.95)[1] <= most:
             found[column.term] = rate.value
     return dict(sorted(found.items(), key=lambda item: item[1]))
+
+
+def _pooled(codes: np.ndarray) -> np.ndarray:
+    """Join the levels seen once: that a ticket number exists at all may give the label away."""
+    return np.where(np.bincount(codes)[codes] == 1, codes.max() + 1, codes)

@@ -14,6 +14,7 @@ from coincide.formula.feature import Feature
 
 _FEWEST_ROWS = 10  # below this, all-different values say nothing
 _NAMED_ID = re.compile(r"(^|[\W_])(?i:id|index|key)$|[a-z](Id|ID)$|^Unnamed: ")
+_MEASUREMENT = re.compile(r"[-+$€£]?\d[\d,]*\.\d+([eE][-+]?\d+)?%?|\d{4}-\d\d-\d\d([ T].*)?")
 _CONTINUOUS = 20  # distinct values
 _IMPLAUSIBLE = 0.05  # the chance that a row has a repeat
 _DISAGREEING = 0.05
@@ -25,7 +26,8 @@ class Screened:
     """The sample that is left, the `exact_cells` of its rows, and what was set aside.
 
     `kept` are its rows in the given sample. `stand_in` gives each of the given rows its row
-    here, which for a copy is the row that it repeats.
+    here, which for a copy is the row that it repeats. `unparsed` are the identifiers whose text
+    reads as decimal numbers or dates.
     """
 
     sample: Sample
@@ -35,9 +37,11 @@ class Screened:
     constants: tuple[str, ...]
     identifiers: tuple[str, ...]
     copies: int
+    unparsed: tuple[str, ...] = ()
 
 
 def screen(sample: Sample) -> Screened:
+    given = {feature.name: feature for feature in sample.features}
     constants = tuple(f.name for f in sample.features if _is_constant(f))
     sample = _without(sample, constants)
     identifiers = _identifiers(sample)
@@ -52,9 +56,30 @@ def screen(sample: Sample) -> Screened:
         identifiers += copied_too
         sample = _without(sample, copied_too)
         cells = exact_cells(sample)
-    return Screened(
-        sample, cells, kept, stand_in, constants, identifiers, int(size - sample.weights.sum())
-    )
+    copies = int(size - sample.weights.sum())
+    unparsed = tuple(name for name in identifiers if _reads_as_measurement(given[name]))
+    return Screened(sample, cells, kept, stand_in, constants, identifiers, copies, unparsed)
+
+
+def weights_act_as_copies(screened: Screened) -> bool:
+    """Whether weights repeat many rows that chance would not, each with a single label."""
+    sample, cells = screened.sample, screened.cells
+    if sample.collapsed or sample.groups is not None or sample.lag or sample.weights.max() == 1:
+        return False
+    first = np.unique(cells, return_index=True)[1]
+    rare = _chance_of_repeat(sample, first) < _IMPLAUSIBLE
+    suspect = rare & (np.bincount(cells, sample.weights) > 1)
+    mixed = np.bincount(cells, sample.labels != sample.labels[first][cells]) > 0
+    return bool(suspect.mean() > _IMPLAUSIBLE and mixed[suspect].mean() <= _DISAGREEING)
+
+
+def _reads_as_measurement(feature: Feature) -> bool:
+    if feature.kind != "category":
+        return False
+    levels = feature.column.levels
+    texts = levels[:: len(levels) // _PROBE + 1].tolist()
+    matches = sum(isinstance(t, str) and bool(_MEASUREMENT.fullmatch(t.strip())) for t in texts)
+    return matches > len(texts) / 2
 
 
 def _without(sample: Sample, names: tuple[str, ...]) -> Sample:

@@ -87,7 +87,7 @@ def _bandwidths(sample: Sample, kernel: Kernel, given: Any) -> dict[str, Any]:
     chosen = {}
     for name, values in spreads.items():
         if values.any():
-            width = scale * float(np.sqrt(np.square(values).mean()))
+            width = scale * (math.hypot(*values) / math.sqrt(len(values)))
             chosen[name] = duration_text(width) if bare[name].kind == "date" else width
     return chosen | dict(given)
 
