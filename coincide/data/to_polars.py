@@ -109,7 +109,7 @@ def _operand(operand: Operand) -> pl.Expr:
         case "date" | "instant":
             return value.dt.epoch("us")
         case "duration":
-            return value.dt.total_microseconds()
+            return value.cast(pl.Duration("us")).dt.total_microseconds()  # a time of day too
         case "vector":
             return value
     return value.cast(pl.Float64).fill_nan(None)

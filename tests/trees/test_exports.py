@@ -101,7 +101,12 @@ def test_on_a_single_leaf_and_a_very_deep_tree(tmp_path, rows):
 
 
 @pytest.mark.parametrize(
-    "values", [[[0.0, 1.0], [0.0, 2.0], None], [dt.timedelta(1), dt.timedelta(3), None]]
+    "values",
+    [
+        [[0.0, 1.0], [0.0, 2.0], None],
+        [dt.timedelta(1), dt.timedelta(3), None],
+        [dt.time(9), dt.time(9, 30), None],
+    ],
 )
 def test_vectors_and_durations_have_no_sql(tmp_path, values):
     frame = pl.DataFrame({"x": values, "y": [0, 1, 2]})
