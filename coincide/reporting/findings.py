@@ -5,11 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from coincide.analyses.minimum_error import BayesError, bayes_error_of
 from coincide.analyses.options import By, Missing, Options, Priors
 from coincide.analyses.questions.answer import Answer, Interval, shared_fields, wanted
 from coincide.analyses.questions.error_segments import Segments, segments_of
 from coincide.analyses.questions.model_headroom import Headroom, headroom_of
+from coincide.analyses.questions.predictions import Predictions
 from coincide.analyses.questions.regions import Regions, splittable
 from coincide.analyses.questions.row_ambiguity import Ambiguity, ambiguity_of
 from coincide.analyses.questions.row_growth import LearningCurve, learning_curve_of
@@ -23,7 +26,6 @@ from coincide.data.tables import COUNT
 from coincide.data.writing import write_text
 from coincide.display.summary import Summary
 from coincide.errors import listing
-from coincide.estimators.questions.gap import read_predictions
 from coincide.estimators.questions.inquiry import Inquiry
 from coincide.estimators.questions.refits import Refits
 from coincide.estimators.questions.smallest_set import search
@@ -133,18 +135,18 @@ def report(
     options = Options(
         weights, priors, groups, lag, by, missing, confidence, seed, threads, progress, env
     )
+    given = Predictions.of(predictions, data)
 
     def compute(prepared: Prepared) -> Report:
-        return _report_of(prepared, formula.strip())
+        guesses = None if predictions is None else given.read(prepared)
+        return _report_of(prepared, formula.strip(), guesses)
 
-    extras = {"predictions": predictions}
+    extras = {"predictions": given.values}
     found = analyse(formula, data, options, compute, left="classes", extras=extras)
     return Reports(found.by, found.results) if isinstance(found, Grouped) else found
 
 
-def _report_of(prepared: Prepared, formula: str) -> Report:
-    given = prepared.extras.get("predictions")
-    guesses = None if given is None else read_predictions(given, prepared.sample)
+def _report_of(prepared: Prepared, formula: str, guesses: np.ndarray | None) -> Report:
     inquiry = Inquiry.of(prepared.sample)
     with prepared.sample.workers.bar("Answering questions", len(PARTS)) as advance:
 

@@ -15,13 +15,14 @@ from coincide.analyses.questions.answer import (
     wanted,
     with_range,
 )
+from coincide.analyses.questions.predictions import Predictions
 from coincide.analyses.questions.regions import Regions
 from coincide.analyses.request import Prepared, analyse
 from coincide.analyses.result import Grouped
 from coincide.display import question_plots
 from coincide.display.summary import Grid, Summary, percent
 from coincide.errors import CoincideError, counted
-from coincide.estimators.questions.gap import Gap, gap, read_predictions
+from coincide.estimators.questions.gap import Gap, gap
 from coincide.estimators.questions.inquiry import Inquiry
 
 
@@ -103,7 +104,7 @@ def headroom(
 
     Args:
         predictions: A column's name, or a value for each row, from a model that did not see that
-            row. Give classes, or probabilities: one column for each class in sorted order, or
+            row. Give classes, or probabilities: a column for each class, named or sorted, or
             for two classes just the second's.
     """
     if predictions is None:
@@ -114,12 +115,13 @@ def headroom(
     options = Options(
         weights, priors, groups, lag, by, missing, confidence, seed, threads, progress, env
     )
+    given = Predictions.of(predictions, data)
 
     def compute(prepared: Prepared) -> Headroom:
-        guesses = read_predictions(prepared.extras["predictions"], prepared.sample)
+        guesses = given.read(prepared)
         return headroom_of(Regions(prepared, Inquiry.of(prepared.sample)), guesses)
 
-    extras = {"predictions": predictions}
+    extras = {"predictions": given.values}
     return analyse(formula, data, options, compute, left="classes", extras=extras)
 
 

@@ -57,7 +57,9 @@ class LearningCurve(Answer):
             for p in self.points
         ]
         grid = Grid(["rows", "a model got", f"minimum {self._measure}"], rows)
-        return Summary(_HEADLINES[self.verdict], facts, [grid], self.notes)
+        return Summary(
+            _HEADLINES[self.verdict], facts * (self.verdict != "neither"), [grid], self.notes
+        )
 
     def plot(self, ax: Any = None) -> Any:
         """Draw both errors against the number of rows."""

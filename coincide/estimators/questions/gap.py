@@ -7,14 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from coincide.data.codes import as_category, observed
-from coincide.data.column import Column
-from coincide.errors import CoincideError, counted, listing
 from coincide.estimators.auto.limit import find_floor
 from coincide.estimators.error.rates import Rate, error_rate
 from coincide.estimators.questions.inquiry import Inquiry
 from coincide.estimators.questions.refits import margin_of
-from coincide.estimators.sample import Sample
 
 
 @dataclass(frozen=True)
@@ -35,44 +31,8 @@ class Gap:
     excess: np.ndarray
 
 
-def read_predictions(column: Column, sample: Sample) -> np.ndarray:
-    """Return each row's predicted class, or row × class: its predicted shares."""
-    classes = sample.classes
-    if gaps := int(column.missing.sum()):
-        raise CoincideError(
-            f"The predictions are missing in {counted(gaps, 'row')}. Give one for each row that "
-            "has a label, or leave those rows out."
-        )
-    if column.kind == "vector":
-        shares = column.values
-        if shares.shape[1] != len(classes) or not ((shares >= 0) & (shares <= 1)).all():
-            raise CoincideError(
-                f"Predicted probabilities must lie between 0 and 1, with one column for each of "
-                f"{listing(classes)}, in that order."
-            )
-        return shares
-    named = observed(as_category(column))
-    place = {str(name): at for at, name in enumerate(classes)}
-    place |= {name: at for at, name in enumerate(classes)}  # type: ignore[misc]
-    levels = named.levels.tolist()
-    codes = np.array([place.get(level, place.get(str(level), -1)) for level in levels])
-    if (codes >= 0).all():
-        return codes[named.values]
-    values = column.values
-    if column.kind == "number" and len(classes) == 2 and ((values >= 0) & (values <= 1)).all():
-        if not column.is_integer and (values % 1).any():
-            return np.column_stack([1 - values, values])
-    elif column.kind == "category" and (codes >= 0).any():
-        return codes[named.values]  # a class that these rows lack is a miss like any other
-    strangers = [level for level, code in zip(levels, codes, strict=True) if code < 0]
-    raise CoincideError(
-        f"The predictions hold {listing(strangers, 3)}, but the classes are {listing(classes)}. "
-        "Give the predicted classes, or their probabilities."
-    )
-
-
 def gap(inquiry: Inquiry, predictions: np.ndarray) -> Gap:
-    """`predictions` are as `read_predictions` returns them."""
+    """`predictions` are each row's class (-1 for none), or row × class: its shares."""
     study, rows, limit = inquiry.study, inquiry.scored, inquiry.limit
     screened = study.screened
     if predictions.ndim == 2:  # probabilities are taken to assume the table's class sizes

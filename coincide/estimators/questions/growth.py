@@ -35,10 +35,9 @@ class Growth:
         achieved = last.achieved.value
         worthwhile = max(WORTH_HAVING * achieved, LEAST_GAIN)
         falling = self.still_falling and self.last_gain > worthwhile
-        # A gap to the estimate that is within the noise of the count proves nothing.
-        short = achieved - last.estimate > max(
-            1.5 * worthwhile, achieved - last.achieved.interval(0.95)[0]
-        )
+        # A gap to the estimate must stand out from noise, and further where the curve is flat.
+        noise = (achieved - last.achieved.interval(0.95)[0]) * (1 if self.still_falling else 2)
+        short = achieved - last.estimate > max(1.5 * worthwhile, noise)
         if last.signal and achieved > LEAST_GAIN and (falling or short):
             return "more rows"
         return "neither" if achieved <= min(LEAST_GAIN, last.baseline / 10) else "better columns"

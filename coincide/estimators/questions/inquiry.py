@@ -49,7 +49,9 @@ class Inquiry:
     def of(sample: Sample) -> Inquiry:
         learnt = study(sample)
         limit, priors = find_limit(learnt), None
-        if sample.given_priors is None and (balanced := balanced_limit(learnt, limit)):
+        # Terms are compared by real classifiers, so it is they that must get below the baseline.
+        reached = replace(limit, estimate=limit.achieved.value)
+        if sample.given_priors is None and (balanced := balanced_limit(learnt, reached)):
             limit, priors = balanced, np.full(len(sample.classes), 1 / len(sample.classes))
         outcome = conclude(learnt)
         silent = replace(learnt.screened.sample, workers=replace(sample.workers, progress=False))

@@ -103,7 +103,7 @@ class Refits:
         high = min(max(change, 0.0) + margin, 1.0)
         if change > 0 and evidence > FELT:
             return Rise(change, max(change - margin, 0.0), high, felt=True)
-        return Rise(max(change, 0.0) * (evidence > HINTED), 0.0, high)
+        return Rise(change if evidence > HINTED and change > margin / 4 else 0.0, 0.0, high)
 
     def loss(self, fit: Fit, judges: np.ndarray | slice = slice(None)) -> float:
         rows = self.rows if isinstance(judges, slice) else self.rows.take(judges)

@@ -131,7 +131,8 @@ def test_a_better_model_corrects_the_estimate():
 
 def test_a_model_below_the_floor_is_suspected_of_leakage():
     table = cells()
-    result = coincide.headroom("y ~ x", table, predictions=table.y)
+    shares = pd.DataFrame({"v": 1.0 * (table.y == "v"), "u": 1.0 * (table.y == "u")})
+    result = coincide.headroom("y ~ x", table, predictions=shares)
     assert result.error < result.floor < result.minimum_error
     assert "leakage" in result.notes[0]
 
@@ -142,6 +143,9 @@ def test_a_model_below_the_floor_is_suspected_of_leakage():
         (None, "needs predictions"),
         (["u"] * 99, "each of 100 rows"),
         (["u"] * 99 + [None], "missing in 1 row"),
+        (["U", "v"] * 50, "hold 'U', but"),
+        (cells().y[::-1], "index in another order"),
+        (pd.DataFrame({"a": [0.5] * 100, "b": 0.5}), "under those names"),
         ([0, 1] * 50, "the classes are 'u', 'v'"),
         (np.full((100, 3), 1 / 3), "one column for each"),
     ],
