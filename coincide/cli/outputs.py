@@ -1,5 +1,7 @@
 """Files that subcommands write. A name that cannot work is refused before the analysis runs."""
 
+import glob
+import os
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,15 @@ plot_option = click.option(
 def check_writable(path: str | None) -> None:
     if path and not Path(path).expanduser().parent.is_dir():
         raise CoincideError(f"Cannot write {path!r}: there is no such folder.")
+
+
+def check_not_input(path: str | None, data: str) -> None:
+    """`data` is the FILE argument, which may be a glob."""
+    if path and (target := Path(path).expanduser()).exists():
+        pattern = os.path.expanduser(data)
+        inputs = filter(os.path.exists, [pattern, *glob.glob(pattern, recursive=True)])
+        if any(map(target.samefile, inputs)):
+            raise CoincideError(f"Cannot write {path!r}: it is the input. Choose another name.")
 
 
 def check_plot(path: str | None, by: object) -> None:

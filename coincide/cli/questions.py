@@ -15,7 +15,7 @@ from coincide.analyses.questions import (
     term_importance,
     term_selection,
 )
-from coincide.cli.outputs import check_plot, check_writable, plot_option, save_plot
+from coincide.cli.outputs import check_not_input, check_plot, check_writable, plot_option, save_plot
 from coincide.cli.verbs import Decorator, call, show, verb_options
 from coincide.data.writing import write_table
 from coincide.reporting import findings
@@ -29,6 +29,7 @@ def _command(
     def run(as_json: bool, plot: str | None, output: str | None = None, **arguments: Any) -> None:
         check_plot(plot, arguments["by"])
         check_writable(output)
+        check_not_input(output, arguments["data"])
         result = call(verb, arguments)
         if write and output:
             write(result, output)

@@ -60,6 +60,7 @@ def test_report_writes_a_page(tmp_path):
 
 def test_files_that_cannot_be_written_are_refused():
     assert "no such folder" in run("report", *TABLE, "-o", "absent/report.html", status=2).stderr
+    assert "is the input" in run("ambiguity", *TABLE, "-o", "./table.csv", status=2).stderr
     assert ".png" in run("select", *TABLE, "--plot", "plot.txt", status=2).stderr
 
 
