@@ -122,14 +122,28 @@ class PolarsStream(Stream):
                 return self._table(head)
             return self._table(frame.collect()) if self.size <= most else None
 
+    def _counted_chunks(self) -> Iterator[pl.DataFrame]:
+        """Yield chunks with a last column of counts, collapsed where enough rows repeat."""
+        if not all(map(_is_plain_parquet, self.parts)):
+            yield from (_counted(batch.get_columns()) for batch in self._batches())
+            return
+        repeating, slices = False, self.slices()
+        with reading(self.title), self.workers.bar("Reading", len(slices)) as advance:
+            for chunk in slices:
+                # While rows repeat, polars groups them as it reads, and never holds the chunk.
+                frame = _grouped(chunk) if repeating else _counted(chunk.collect().get_columns())
+                repeating = 2 * frame.height < frame["count"].sum()
+                yield frame
+                advance()
+
     def distinct(self, most: float) -> Table | None:
         """Collapse in polars, so that only the distinct rows' text is ever converted."""
         if self.keep is not None:
             return super().distinct(most)
         held: list[pl.DataFrame] = []
         room = min(most, 2 * self._chunk_rows)
-        for batch in self._batches():
-            held.append(_counted(batch.get_columns()))
+        for frame in self._counted_chunks():
+            held.append(frame)
             if (rows := sum(frame.height for frame in held)) > room:
                 held = [_merged(held, always=rows > most)]
                 if held[0].height > most:
@@ -148,21 +162,26 @@ def grouped_text(series: Sequence[pl.Series]) -> list[pl.Series] | None:
         probe = frame[probe_rows(frame.height)]
         if probe.n_unique() > probe.height / 2 > max(one.n_unique() for one in probe):
             return None
-    grouped = _grouped(frame)
-    return None if grouped is None else grouped.get_columns()
+    return _grouped(frame.lazy()).get_columns() if _repeats(frame) else None
 
 
 def _counted(series: Sequence[pl.Series]) -> pl.DataFrame:
     frame = _by_position(series)
-    grouped = _grouped(frame)
-    return frame.with_columns(count=pl.lit(1, pl.Int64)) if grouped is None else grouped
+    return (
+        _grouped(frame.lazy()) if _repeats(frame) else frame.with_columns(count=pl.lit(1, pl.Int64))
+    )
 
 
-def _grouped(frame: pl.DataFrame) -> pl.DataFrame | None:
-    if not _repeats(frame):
-        return None
-    counts = frame.lazy().group_by(frame.columns).agg(count=pl.len().cast(pl.Int64))
-    return counts.collect(engine="streaming")
+def _grouped(frame: pl.LazyFrame) -> pl.DataFrame:
+    keys = [pl.nth(at).alias(str(at)) for at in range(len(frame.collect_schema()))]
+    return frame.group_by(keys).agg(count=pl.len().cast(pl.Int64)).collect(engine="streaming")
+
+
+def _is_plain_parquet(frame: pl.LazyFrame) -> bool:
+    """Say whether a slice of the frame is read without the rows before it."""
+    steps = [line.strip() for line in frame.explain().splitlines()]
+    plain = ("simple π", "Parquet SCAN", "PROJECT", "ESTIMATED")
+    return any(s.startswith("Parquet") for s in steps) and all(s.startswith(plain) for s in steps)
 
 
 def _merged(frames: list[pl.DataFrame], always: bool) -> pl.DataFrame:

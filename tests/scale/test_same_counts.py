@@ -166,6 +166,17 @@ def test_priors_may_name_a_class_that_the_sample_lacks(mixed, little_memory):
     assert any("rare classes 'rare'" in note for note in result.notes)
 
 
+@pytest.mark.parametrize("formula", ["y ~ part", "y ~ key + near(x, 0.3)"])
+def test_parquet_files_are_counted_slice_by_slice(mixed, formula, tmp_path, monkeypatch):
+    monkeypatch.setattr("coincide.data.polars_stream.CHUNK_ROWS", 5000)
+    table = pl.concat([pl.from_pandas(mixed)] * 4)
+    for at in range(2):
+        table.write_parquet(tmp_path / f"{at}.parquet")
+    expected, files = coincide.coincidences(formula, pl.concat([table] * 2)), tmp_path / "*.parquet"
+    for data in (files, pl.scan_parquet(files)):
+        assert (coincide.coincidences(formula, data).counts == expected.counts).all()
+
+
 def test_a_partition_in_which_a_column_holds_nothing(mixed, little_memory):
     table = mixed.assign(key=mixed.key.astype(object).where(mixed.index >= 900, None))
     with dask.config.set({"dataframe.convert-string": False}):
