@@ -86,6 +86,8 @@ def analyse(
     given = {"weights": options.weights, "groups": options.groups, **(extras or {})}
     named = {option: str(v) for option, v in given.items() if isinstance(v, str | int)}
     arrays = {option: v for option, v in given.items() if v is not None and option not in named}
+    for option, values in arrays.items():
+        source.check_aligned(option, values)
     reserved = [*named.values(), *options.by_columns]
     parsed = parse(formula, source.names, options.env, reserved)
     if left == "classes" and not parsed.left:

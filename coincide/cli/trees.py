@@ -10,7 +10,7 @@ from coincide.analyses import tree_fitting
 from coincide.analyses.result import json_ready
 from coincide.analyses.tree_files import load_tree
 from coincide.cli.files import file_options, take_files
-from coincide.cli.outputs import check_plot, check_writable, plot_option, save_plot
+from coincide.cli.outputs import check_not_input, check_plot, check_writable, plot_option, save_plot
 from coincide.cli.verbs import call, json_option, show, verb_options
 from coincide.data.writing import csv_text, write_table
 from coincide.errors import CoincideError, listing
@@ -90,10 +90,8 @@ def predict(
 
 def _check_output(path: str | None, *inputs: str) -> None:
     check_writable(path)
-    if path and Path(path).expanduser().resolve() in [
-        Path(name).expanduser().resolve() for name in inputs
-    ]:
-        raise CoincideError(f"Writing {path!r} would replace an input. Choose another name.")
+    for data in inputs:
+        check_not_input(path, data)
 
 
 def _read(model: Model, file: dict[str, Any], keep: tuple[str, ...], as_written: bool) -> Any:

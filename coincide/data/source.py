@@ -52,6 +52,23 @@ class Source:
                 raise CoincideError(f"{copies[name]} columns are named {name!r}. Rename them.")
         return list(dict.fromkeys(names))
 
+    def check_aligned(self, option: str, values: Any) -> None:
+        """Refuse a pandas object that holds this table's rows in another order."""
+        if self.index is None or not hasattr(values, "reindex"):
+            return
+        own = values.index
+        # Either reading may be meant, and the wrong one would give a plausible result.
+        if (
+            len(own) == len(self.index)
+            and not own.equals(self.index)
+            and own.isin(self.index).all()
+        ):
+            raise CoincideError(
+                f"The {option} have the table's index in another order. Pass "
+                f"{option}.loc[table.index] to match by index, or {option}.to_numpy() to match "
+                "by position."
+            )
+
     def load(self, names: Sequence[str], workers: Workers | None = None) -> Table:
         """Load these columns, and no others."""
         names = self.checked(names)

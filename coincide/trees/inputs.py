@@ -12,6 +12,7 @@ import numpy as np
 from coincide.data.codes import as_category, factorize, joint_category, observed
 from coincide.data.column import Column, dates, objects
 from coincide.data.source import Table
+from coincide.data.units import instants
 from coincide.errors import CoincideError, listing
 from coincide.formula.evaluation import evaluate
 from coincide.formula.expression import Expression, Name, columns_of, source
@@ -107,15 +108,11 @@ class Input:
                 return levels.astype(np.float64)
         if self.kind != "date" or not all(isinstance(level, str) for level in levels):
             return None
-        import pandas as pd
-
-        try:
-            times = pd.to_datetime(levels, format="ISO8601", utc=True)
-        except ValueError:
+        if (times := instants(levels)) is None:
             return None
-        if any(bool(_OFFSET.search(level)) != self.zoned for level in levels[times.notna()]):
+        if any(bool(_OFFSET.search(level)) != self.zoned for level in levels[~np.isnat(times)]):
             raise zone_error(self.name, self.zoned)
-        return dates(self.name, times.tz_convert(None).to_numpy()).values
+        return dates(self.name, times).values
 
 
 def kind_of(column: Column) -> Any:

@@ -71,6 +71,12 @@ def test_an_error_in_one_group_names_it():
         coincide.bayes_error("y ~ x", SMALL | {"g": list("aabb")}, by="g", estimator="ma")
 
 
+def test_a_series_in_another_order_than_the_table_is_refused():
+    table = pd.DataFrame(SMALL)
+    with pytest.raises(CoincideError, match=r"weights\.loc\[table\.index\]"):
+        coincidences("y ~ x", table, weights=table.x[::-1])
+
+
 def test_several_labels_make_joint_classes():
     result = coincidences("y + I(x > 0) ~ C(k)", SMALL | {"k": [1] * 4})
     assert result.classes == [("A", False), ("A", True), ("B", True)]

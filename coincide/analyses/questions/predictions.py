@@ -9,6 +9,7 @@ import numpy as np
 from coincide.analyses.request import Prepared
 from coincide.data.codes import as_category, observed
 from coincide.data.column import Column
+from coincide.data.source import open_source
 from coincide.data.typed import is_a
 from coincide.errors import CoincideError, counted, listing
 
@@ -22,17 +23,10 @@ class Predictions:
 
     @staticmethod
     def of(given: Any, data: Any) -> "Predictions":
-        if is_a(data, "pandas", "DataFrame") and hasattr(given, "reindex"):
-            own, theirs = given.index, data.index
-            # Either reading may be meant, and the wrong one would look like a bad model.
-            if len(own) == len(theirs) and not own.equals(theirs) and own.isin(theirs).all():
-                raise CoincideError(
-                    "The predictions have the table's index in another order. Pass "
-                    "predictions.loc[table.index] to match by index, or predictions.to_numpy() "
-                    "to match by position."
-                )
         if not hasattr(given, "columns"):
             return Predictions(given)
+        if is_a(data, "pandas", "DataFrame"):
+            open_source(data).check_aligned("predictions", given)
         values = given.to_numpy()
         return Predictions(values[:, 0] if values.shape[1] == 1 else values, list(given.columns))
 
