@@ -65,6 +65,6 @@ def test_predict_reads_as_text_what_was_text(tmp_path, cells):
 def test_no_input_is_written_over(tmp_path):
     before = (tmp_path / "table.csv").read_text()
     run("tree", "y ~ x", "table.csv", "--save", "tree.json")
-    assert "an input" in run("tree", "y ~ x", "table.csv", "--save", "./table.csv", status=2)
-    assert "an input" in run("predict", "tree.json", "table.csv", "-o", "table.csv", status=2)
+    assert "is the input" in run("tree", "y ~ x", "table.csv", "--save", "./table.csv", status=2)
+    assert "is the input" in run("predict", "tree.json", "table.csv", "-o", "table.csv", status=2)
     assert (tmp_path / "table.csv").read_text() == before
