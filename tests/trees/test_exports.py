@@ -47,8 +47,9 @@ def assert_all_agree(tree, frame, folder):
     expected = tree.predict(frame).tolist()
     assert in_sqlite(tree.to_sql(), frame) == expected
     with duckdb.connect() as database:
-        database.register("t", frame.to_arrow())
-        found = database.execute(f"SELECT {tree.to_sql()} FROM t").fetchall()
+        # DuckDB runs a long IN list as a join, after which rows come in no promised order.
+        database.register("t", frame.with_row_index("place").to_arrow())
+        found = database.execute(f"SELECT {tree.to_sql()} FROM t ORDER BY place").fetchall()
     assert [row[0] for row in found] == expected
     assert frame.lazy().select(tree.to_polars()).collect()["prediction"].to_list() == expected
     tree.save(folder / "tree.json")
