@@ -55,6 +55,10 @@ for formula, options in [
     except coincide.CoincideError as error:
         print(str(error).splitlines()[0])
 try:
+    coincide.bayes_error("C(a % 1000) ~ w", rows, threads=1)
+except coincide.CoincideError as error:
+    print(error)
+try:
     coincide.load_tree(sys.argv[1])
 except coincide.CoincideError as error:
     print(error)
@@ -65,7 +69,9 @@ except coincide.CoincideError as error:
 def test_input_past_each_limit_is_refused_under_caps_on_memory_and_time(tmp_path):
     causes = ["characters", "nest", "operations", "terms", "classes", "weights", "key or a reach"]
     refusals = run(PAST_LIMITS, tmp_path / "tree.json")
-    for cause, refusal in zip([*causes, "key or a reach", "tree.json"], refusals, strict=True):
+    for cause, refusal in zip(
+        [*causes, "key or a reach", "auto", "tree.json"], refusals, strict=True
+    ):
         assert cause in refusal
 
 

@@ -47,7 +47,7 @@ def assert_all_agree(tree, frame, folder):
     expected = tree.predict(frame).tolist()
     assert in_sqlite(tree.to_sql(), frame) == expected
     with duckdb.connect() as database:
-        # DuckDB runs a long IN list as a join, after which rows come in no promised order.
+        # Without ORDER BY, DuckDB may return the chunks of a frame in either order.
         database.register("t", frame.with_row_index("place").to_arrow())
         found = database.execute(f"SELECT {tree.to_sql()} FROM t ORDER BY place").fetchall()
     assert [row[0] for row in found] == expected
