@@ -24,7 +24,7 @@ class Draw:
     def of(stream: Stream, sampler: Sampler, size: float, by_unit: bool) -> "Draw":
         """Plan a draw of about `size`. Weights that are not counts have no units to draw."""
         if by_unit and "weights" in sampler.per_row:
-            total, fractional = stream.fold(partial(_weigh, sampler), _added)
+            total, fractional = stream.total(partial(_weigh, sampler))
             if not fractional:
                 return Draw(sampler, min(size / max(total, 1), 1), True)
         return Draw(sampler, size / stream.size, False)
@@ -51,7 +51,3 @@ class Draw:
 def _weigh(sampler: Sampler, chunk: Table) -> np.ndarray:
     weights = sampler.weights(chunk)
     return np.array([weights.sum(), weights.dtype.kind == "f"], np.float64)
-
-
-def _added(parts: list[np.ndarray]) -> np.ndarray:
-    return np.asarray(np.sum(parts, axis=0))

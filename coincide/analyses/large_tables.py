@@ -130,7 +130,7 @@ class Large:
 
         def sum_over_rest(work: Callable[[Sample], Any]) -> Any:
             on_chunk = partial(_on_rest, unweighed, self.draw, sample.classes, work)
-            return self.stream.fold(on_chunk, lambda parts: sum(parts))
+            return self.stream.total(on_chunk)
 
         note = (
             f"The table's {self.stream.size:,} rows do not fit in memory, so this result rests on "

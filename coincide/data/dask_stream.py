@@ -8,12 +8,10 @@ from typing import Any
 
 from dask import delayed
 
-from coincide.data.stream import FAN_IN, Keep, Stream, T, with_position
+from coincide.data.stream import FAN_IN, Keep, Stream, T, Wrap, with_position
 from coincide.data.tables import Table, concatenate, length, take
 from coincide.runtime.cluster import compute
 from coincide.runtime.workers import Workers, spans
-
-Wrap = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
 @dataclass(frozen=True, eq=False)

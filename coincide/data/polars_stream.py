@@ -109,7 +109,7 @@ class PolarsStream(Stream):
 
     @cached_property
     def size(self) -> int:
-        return sum(self._sizes) if self.keep is None else self._counted_rows()
+        return sum(self._sizes) if self.keep is None else self.total(length)
 
     def whole(self, most: float) -> Table | None:
         if self.keep is not None:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, Literal
 
 from coincide.data.forks import load_afresh, polars_is_stuck
-from coincide.data.stream import Stream
+from coincide.data.stream import Stream, Wrap
 from coincide.data.tables import COUNT, Table, collapsed
 from coincide.data.typed import as_column, is_a, table_of
 from coincide.errors import CoincideError, suggest
@@ -17,7 +17,6 @@ from coincide.runtime.workers import Workers
 __all__ = ["Library", "Source", "Table", "as_column", "open_source"]
 
 Library = Literal["pandas", "polars"]
-Wrap = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
 @dataclass(frozen=True)

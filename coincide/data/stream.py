@@ -13,6 +13,7 @@ from coincide.runtime.workers import Workers
 
 T = TypeVar("T")
 Keep = Callable[[Table], np.ndarray]
+Wrap = Callable[[Callable[..., Any]], Callable[..., Any]]  # readies work for another process
 
 FAN_IN = 8  # outcomes that are merged at once
 
@@ -41,12 +42,13 @@ class Stream(ABC):
     def where(self, keep: Keep) -> "Stream":
         """Return the rows under a mask, as a table of their own."""
 
+    def total(self, work: Callable[[Table], Any]) -> Any:
+        """Add up `work` over the chunks."""
+        return self.fold(work, lambda parts: sum(parts))
+
     @cached_property
     def size(self) -> int:
-        return self._counted_rows()
-
-    def _counted_rows(self) -> int:
-        return self.fold(length, lambda lengths: sum(lengths))
+        return self.total(length)
 
     def whole(self, most: float) -> Table | None:
         """Return all rows in order, or None if there are more than `most`."""
