@@ -10,16 +10,19 @@ class CoincideError(ValueError):
 
 def suggest(name: object, choices: Iterable[object], shown: int = 8) -> str:
     """Return a sentence that offers the choices nearest to a mistyped name."""
-    names = [str(choice) for choice in choices]
-    wanted = str(name).casefold()
-
-    def likeness(choice: str) -> float:
-        return difflib.SequenceMatcher(None, wanted, choice.casefold().strip()).ratio()
-
-    ranked = sorted(names, key=likeness, reverse=True)
-    if close := [choice for choice in ranked[:3] if likeness(choice) >= 0.6]:
+    names = sorted(map(str, choices), key=lambda choice: -_likeness(name, choice))
+    if close := nearest(name, names[:3]):
         return f"Did you mean {' or '.join(map(repr, close))}?"
-    return f"Choose from {listing(ranked, shown)}." if names else ""
+    return f"Choose from {listing(names, shown)}." if names else ""
+
+
+def nearest(name: object, choices: Iterable[str]) -> list[str]:
+    """Return the choices of which a name could be a misspelling."""
+    return [choice for choice in choices if _likeness(name, choice) >= 0.6]
+
+
+def _likeness(name: object, choice: str) -> float:
+    return difflib.SequenceMatcher(None, str(name).casefold(), choice.casefold().strip()).ratio()
 
 
 def listing(items: Iterable[object], shown: int = 8) -> str:

@@ -21,7 +21,6 @@ from coincide.analyses.entropy_runs import (
 from coincide.analyses.estimation import run_estimator
 from coincide.analyses.options import By, Missing, Options
 from coincide.analyses.request import Needs, Prepared, analyse
-from coincide.analyses.result import Grouped
 from coincide.errors import CoincideError
 from coincide.estimators.entropy.distinct import measured, of_kind, symbol_counts
 from coincide.estimators.entropy.renyi import clipped, profile, signed_sum
@@ -60,9 +59,7 @@ def entropy(
     `order` is 1 (Shannon) unless the estimator takes only another, and a list gives a profile.
     `kernel`, `bandwidth` and `tolerance` serve the Parzen estimators.
     """
-    options = Options(
-        weights, None, groups, lag, by, missing, confidence, seed, threads, progress, env
-    )
+    options = Options.among(locals())
     own = {"kernel": kernel, "bandwidth": bandwidth, "tolerance": tolerance, **estimator_options}
     method, own = method_with_options("entropy", estimator, own)
     orders, unit = orders_from(order, method, usual=1), unit_of(base)
@@ -104,9 +101,7 @@ def cardinality(
     `order` is 2 by default. `size` or `coverage` gives the value for a sample of that many rows,
     or for one that covers that share of the population, so that samples compare at equal effort.
     """
-    options = Options(
-        weights, None, groups, lag, by, missing, confidence, seed, threads, progress, env
-    )
+    options = Options.among(locals())
     own = {"kernel": kernel, "bandwidth": bandwidth, "tolerance": tolerance, **estimator_options}
     own |= {"size": size, "coverage": coverage}
     method, own = method_with_options("entropy", estimator, own)
@@ -139,10 +134,16 @@ def _compared(
     # A conditional entropy counts other sets of terms than the formula's own.
     plain = method.counts_only and isinstance(formula, str) and formula.lstrip().startswith("~")
     needs: Needs = "counts" if plain else "sample"
-    found = analyse(
-        formula, data, options, estimate, left="terms", needs=needs, fractional_weights=fractional
+    return analyse(
+        formula,
+        data,
+        options,
+        estimate,
+        left="terms",
+        needs=needs,
+        fractional_weights=fractional,
+        grouped=Compared,
     )
-    return Compared(found.by, found.results) if isinstance(found, Grouped) else found
 
 
 def _estimate(

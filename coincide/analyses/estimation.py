@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
-from coincide.errors import CoincideError, listing, suggest
+from coincide.analyses.options import COMMON
+from coincide.errors import CoincideError, listing, nearest, suggest
 from coincide.estimators.sample import Sample
 from coincide.registry import Estimate, Estimator, blame, registry
 
@@ -19,12 +20,14 @@ def find_estimator(
         found = registry().find(f"{quantity} estimator", found)
     for option in options:
         if option not in found.options:
-            hint = suggest(option, found.options) or "It has no options of its own."
+            meant = nearest(option, [*found.options, *(o for o in COMMON if o != option)])
+            hint = suggest(option, meant or found.options) or "It has no options of its own."
             raise CoincideError(f"The estimator {found.name!r} has no option {option!r}. {hint}")
     return found
 
 
 def run_estimator(estimator: Estimator, sample: Sample, options: Mapping[str, Any]) -> Estimate:
+    """Run an estimator on a sample, and check what it takes and returns against its contract."""
     if estimator.kinds is not None:
         for feature in sample.features:
             if feature.kind not in estimator.kinds:

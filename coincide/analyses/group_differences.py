@@ -110,9 +110,7 @@ def divergence(
     "cauchy_schwarz" or "mmd". The second and third are directed, and need a `reference` group.
     `priors` weigh the groups in the Jensen–Shannon mixture.
     """
-    options = Options(
-        weights, priors, groups, lag, by, missing, confidence, seed, threads, progress, env
-    )
+    options = Options.among(locals())
     kind = SPELLINGS.get(kind, kind) if isinstance(kind, str) else kind
     check_choice("kind", kind, list(KINDS))
     order = _checked_order(kind, order)

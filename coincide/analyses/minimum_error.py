@@ -103,9 +103,7 @@ def bayes_error(
     `parzen`) and `leave_one_out` take `kernel` and `bandwidth`, `knn` takes `k`, and
     `henze_penrose` and `ma` take no options.
     """
-    options = Options(
-        weights, priors, groups, lag, by, missing, confidence, seed, threads, progress, env
-    )
+    options = Options.among(locals())
     method = find_estimator("bayes_error", estimator, estimator_options)
 
     def estimate(prepared: Prepared) -> BayesError:

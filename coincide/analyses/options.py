@@ -1,7 +1,7 @@
 """The options that verbs share, and their checks."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any, Literal
 
@@ -27,12 +27,20 @@ class Options:
     lag: int | None = 0
     by: By = None
     missing: Missing = "keep"
-    confidence: float | None = 0.95
+    confidence: float | None = None
     seed: int = 0
     threads: int | None = None
     progress: bool | None = None
     env: Mapping[str, Any] | None = None
     cluster: Cluster | None = None
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> "Options":
+        """Pick the common options out of a verb's arguments.
+
+        Each verb spells them out in its signature, which is where editors and `help` look.
+        """
+        return cls(**{name: arguments[name] for name in COMMON if name in arguments})
 
     def __post_init__(self) -> None:
         check_choice("missing", self.missing, ("keep", "drop", "error"))
@@ -61,6 +69,9 @@ class Options:
     @property
     def by_columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(map(str, self._by)))
+
+
+COMMON = tuple(option.name for option in fields(Options) if option.name != "cluster")
 
 
 def check_choice(option: str, value: object, choices: Sequence[str]) -> None:

@@ -81,7 +81,7 @@ def coincidences(
 
     A row never coincides with itself, and dependent pairs (`groups`, `lag`) are left out.
     """
-    options = Options(weights, None, groups, lag, by, missing, None, seed, threads, progress, env)
+    options = Options.among(locals())
     return analyse(formula, data, options, _count, left="optional classes", needs="counts")
 
 

@@ -1,17 +1,17 @@
 """The way from a verb's arguments to its sample, which every verb takes."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from coincide.analyses.large_tables import Large, batches_by, rows_that_fit
-from coincide.analyses.options import Options
+from coincide.analyses.options import COMMON, Options
 from coincide.analyses.result import Grouped, R
-from coincide.analyses.sampling import Left, Sampler
+from coincide.analyses.sampling import Left, OneClass, Sampler
 from coincide.data.codes import joint_category
 from coincide.data.column import Column
 from coincide.data.lookalikes import lookalike_notes
@@ -72,10 +72,12 @@ def analyse(
     needs: Needs = "sample",
     fractional_weights: bool = False,
     extras: Mapping[str, Any] | None = None,
-) -> R | Grouped[R]:
+    grouped: Callable[..., Grouped[Any]] = Grouped,
+) -> R | Any:
     """Load what the formula needs, and run `compute` on the table or on each group of `by`.
 
     `extras` are further options that, as `weights` does, name a column or give a value per row.
+    `grouped` is the class that holds the results under `by`.
     """
     if isinstance(data, str) and "~" in data and not (isinstance(formula, str) and "~" in formula):
         raise CoincideError(
@@ -98,74 +100,117 @@ def analyse(
     sampler = Sampler(parsed, options, per_row, left, fractional_weights)
     names = source.checked([*parsed.columns, *reserved])
     stream = source.stream(names, options.workers, with_plugins) if source.stream else None
-    needs = "every row" if arrays else needs
+    request = _Request(source, stream, names, sampler, needs, arrays)
+    results, skipped = request.run(compute)
+    return grouped(options.by_columns, results, skipped) if options.by_columns else results[None]
 
-    def run(table: Table, members: np.ndarray | None, large: Large | None = None) -> R:
-        if large is None:
-            sample, notes = sampler.sample(table)
-        else:
-            sample, notes = large.exact_sample() if needs == "counts" else large.drawn_sample()
-        notes += stream.notes if stream else ()
-        notes += [note for name in names for note in lookalike_notes(table[name])]
-        own = {o: table[per_row[o]].take(sample.positions) for o in extras or () if o in per_row}
-        return compute(Prepared(sample, tuple(notes), parsed, source, table, members, own, large))
 
-    def run_on(part: Table | Stream) -> Iterator[tuple[Any, R]]:
+@dataclass(frozen=True, eq=False)
+class _Request:
+    """A call whose arguments have been checked, and whose rows are yet to be loaded.
+
+    `names` are the columns to load, and `arrays` the options that came as a value per row.
+    """
+
+    source: Source
+    stream: Stream | None
+    names: Sequence[str]
+    sampler: Sampler
+    needs: Needs
+    arrays: Mapping[str, Any]
+
+    def run(self, compute: Callable[[Prepared], R]) -> tuple[dict[Any, R], dict[Any, str]]:
+        """Return each group's result, and a sentence for each group that has only one class."""
+        by = self.sampler.options.by_columns
+        results, skipped = {}, {}
+        for part in self._parts():
+            sampled = isinstance(part, Stream)
+            with _explained("In a part of this large table" if sampled else None):
+                table, large = self._table(part)
+                for key, members in _groups(table, by):
+                    where = f"Where {':'.join(by)} is {key!r}" if by else None
+                    with _explained(where):
+                        try:
+                            prepared = self._prepared(table, members, large)
+                        except OneClass as error:
+                            if not by or self.needs == "every row":
+                                raise
+                            skipped[key] = f"{where}: {error} This group has no result."
+                            continue
+                        results[key] = compute(prepared)
+        if not results:
+            raise CoincideError(f"No group has a result. {next(iter(skipped.values()))}")
+        return results, skipped
+
+    def _parts(self) -> Iterator[Table | Stream]:
+        """Yield the table, or its groups a few at a time. What is too large stays a stream."""
+        options, stream = self.sampler.options, self.stream
+        # A user's function may look at a whole column, as a rank does, so it must see every row.
+        collapses = not options.lag and not self.sampler.formula.calls_env
+        early = collapses and self.needs == "counts" and not self.arrays
+        if stream is None:
+            load = self.source.load_distinct if early else self.source.load
+            yield load(self.names, options.workers)
+            return
+        every_row = self.needs == "every row" or self.arrays
+        most = math.inf if every_row else rows_that_fit(len(self.names))
+        table = stream.distinct(most) if early else stream.whole(most)
+        if table is None and collapses and not early:
+            table = stream.distinct(most)
+            # Fractional weights times counts would no longer tell how many rows there are.
+            table = None if table and self.sampler.weights(table).dtype.kind == "f" else table
+        if table is not None or not options.by_columns:
+            yield stream if table is None else table
+            return
+        for batch in batches_by(stream, options.by_columns, most):
+            yield batch.whole(most) or batch
+
+    def _table(self, part: Table | Stream) -> tuple[Table, Large | None]:
+        """Return the rows at hand, and the whole part if they are only a sample of it."""
         if isinstance(part, Stream):
-            large = Large.of(part, sampler, rows_that_fit(len(names)), for_counts=needs == "counts")
-            return _by_group(large.table, options.by_columns, partial(run, large=large))
-        if not length(part):
+            most = rows_that_fit(len(self.names))
+            large = Large.of(part, self.sampler, most, for_counts=self.needs == "counts")
+            return large.table, large
+        if not (size := length(part)):
             raise CoincideError("The table has no rows.")
-        beside = {per_row[o]: _per_row(o, values, length(part)) for o, values in arrays.items()}
-        return _by_group(part | beside, options.by_columns, run)
+        name_of = self.sampler.per_row
+        return part | {name_of[o]: _per_row(o, v, size) for o, v in self.arrays.items()}, None
 
-    results: dict[Any, R] = {}
-    for part in _load(source, stream, names, sampler, needs):
-        try:
-            results.update(run_on(part))
-        except CoincideError as error:
-            if not isinstance(part, Stream):
-                raise
-            raise CoincideError(f"In a part of this large table: {error}") from error.__cause__
-    return Grouped(options.by_columns, results) if options.by_columns else results[None]
-
-
-def _load(
-    source: Source, stream: Stream | None, names: Sequence[str], sampler: Sampler, needs: Needs
-) -> Iterator[Table | Stream]:
-    """Yield the table, or its groups a few at a time. What is too large stays a stream."""
-    options = sampler.options
-    # A user's function may look at a whole column, as a rank does, so it must see every row.
-    early = needs == "counts" and not options.lag and not sampler.formula.calls_env
-    if stream is None:
-        yield (source.load_distinct if early else source.load)(names, options.workers)
-        return
-    most = math.inf if needs == "every row" else rows_that_fit(len(names))
-    table = stream.distinct(most) if early else stream.whole(most)
-    if table is None and not (early or options.lag or sampler.formula.calls_env):
-        table = stream.distinct(most)
-        # Fractional weights times counts would no longer tell how many rows there are.
-        table = None if table and sampler.weights(table).dtype.kind == "f" else table
-    if table is not None or not options.by_columns:
-        yield stream if table is None else table
-        return
-    for batch in batches_by(stream, options.by_columns, most):
-        yield batch.whole(most) or batch
+    def _prepared(self, table: Table, members: np.ndarray | None, large: Large | None) -> Prepared:
+        table = table if members is None else take(table, members)
+        if large is None:
+            sample, notes = self.sampler.sample(table)
+        else:
+            sample, notes = large.exact_sample() if self.needs == "counts" else large.drawn_sample()
+        notes += self.stream.notes if self.stream else ()
+        notes += [note for name in self.names for note in lookalike_notes(table[name])]
+        extras = {
+            option: table[name].take(sample.positions)
+            for option, name in self.sampler.per_row.items()
+            if option not in COMMON
+        }
+        formula = self.sampler.formula
+        return Prepared(sample, tuple(notes), formula, self.source, table, members, extras, large)
 
 
-def _by_group(
-    table: Table, by: Sequence[str], run: Callable[[Table, np.ndarray | None], R]
-) -> Iterator[tuple[Any, R]]:
+def _groups(table: Table, by: Sequence[str]) -> Iterable[tuple[Any, np.ndarray | None]]:
+    """Return each group's key and rows. Without `by`, both are None."""
     if not by:
-        yield None, run(table, None)
-        return
+        return [(None, None)]
     keys = joint_category([table[name] for name in by])
     members = np.split(np.argsort(keys.values, kind="stable"), np.cumsum(np.bincount(keys.values)))
-    for key, rows in zip(keys.levels.tolist(), members, strict=False):
-        try:
-            yield key, run(take(table, rows), rows)
-        except CoincideError as error:
-            raise CoincideError(f"Where {keys.name} is {key!r}: {error}") from error.__cause__
+    return zip(keys.levels.tolist(), members, strict=False)
+
+
+@contextmanager
+def _explained(where: str | None) -> Iterator[None]:
+    """Start the message of a user's error with where it arose."""
+    try:
+        yield
+    except CoincideError as error:
+        if where is None:
+            raise
+        raise CoincideError(f"{where}: {error}") from error.__cause__
 
 
 def _per_row(option: str, values: Any, size: int) -> Column:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
@@ -54,6 +54,12 @@ class Result(Readable):
             raise AttributeError(f"This {type(self).__name__} result has no {name!r}.")
         return self.details[name]
 
+    if TYPE_CHECKING:
+        # A verb returns a result or, under `by`, a mapping. Type checkers should allow both uses.
+        def __getitem__(self, group: Any) -> Any: ...
+        def __iter__(self) -> Iterator[Any]: ...
+        def __len__(self) -> int: ...
+
     def to_dict(self) -> dict[str, Any]:
         """Return the attributes by name, as plain Python values."""
         shown = {f.name: getattr(self, f.name) for f in fields(self) if f.metadata != HIDDEN}
@@ -103,13 +109,28 @@ R = TypeVar("R", bound=Result)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Grouped(Readable, Mapping[Any, R], Generic[R]):
-    """One result for each group of `by`. With several columns, a key is a tuple."""
+    """A mapping from each group of `by` to its result. With several columns, a key is a tuple.
+
+    Attributes:
+        by: The names of the columns.
+        skipped: The groups that have no result, because they hold only one class; with a sentence
+            for each, which is among the `notes` too.
+    """
 
     by: tuple[str, ...]
     results: Mapping[Any, R]
+    skipped: Mapping[Any, str] = field(default_factory=dict)
 
     def __getitem__(self, group: Any) -> R:
+        if group in self.skipped:
+            raise KeyError(self.skipped[group])
         return self.results[group]
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(
+            f"With `by`, there is a result for each group. Use results[group].{name}, "
+            "or results.to_frame() for all of them."
+        )
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.results)
@@ -123,7 +144,7 @@ class Grouped(Readable, Mapping[Any, R], Generic[R]):
         results = list(self.values())
         shared = [n for n in results[0].notes if all(n in result.notes for result in results)]
         own = [f"{g}: {n}" for g, result in self.items() for n in result.notes if n not in shared]
-        return (*shared, *own)
+        return (*self.skipped.values(), *shared, *own)
 
     def to_dict(self) -> dict[Any, dict[str, Any]]:
         """Return each group's `to_dict()`. A key that JSON cannot hold becomes text."""

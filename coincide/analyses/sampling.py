@@ -26,6 +26,10 @@ Left = Literal["classes", "optional classes", "terms"]
 Gaps = Counter[tuple[str, str | None]]
 
 
+class OneClass(CoincideError):
+    """There is nothing to tell apart. In one group of `by`, that does not stop the others."""
+
+
 @dataclass(frozen=True, eq=False)
 class Sampler:
     """Makes samples of tables. `per_row` names the column of `weights`, `groups` and the like."""
@@ -73,7 +77,6 @@ class Sampler:
             labels=np.zeros(size, np.int32),
             classes=(None,),
             weights=weights,
-            positions=np.arange(size, dtype=np.int32 if size < 2**31 else np.int64),
             groups=None if groups is None else _group_codes(table[groups]),
             lag=self.options.lag or 0,
             collapsed=COUNT in table and "weights" not in self.per_row,
@@ -138,8 +141,9 @@ class Sampler:
     def classified(self, sample: Sample, labels: np.ndarray, classes: Sequence[object]) -> Sample:
         refuse_many_classes(sample, classes)
         if len(classes) == 1 and self.left == "classes":
-            raise sample.left[0].error(
-                f"The label has only one class, {classes[0]!r}, so there is nothing to tell apart."
+            raise OneClass(
+                f"The label {listing(term.name for term in sample.left)} has only one class, "
+                f"{classes[0]!r}, so there is nothing to tell apart."
             )
         priors = priors_from(self.options.priors, classes)
         return replace(sample, labels=labels, classes=tuple(classes), given_priors=priors)

@@ -99,9 +99,7 @@ def mutual_information(
     This is H(left) + H(right) − H(both), at order 1 (the default) or 2. Any estimator of entropy
     serves too. `confidence=None` leaves out the interval and the permutation test.
     """
-    options = Options(
-        weights, None, groups, lag, by, missing, confidence, seed, threads, progress, env
-    )
+    options = Options.among(locals())
     by_entropies = _serves_entropy_only(estimator)
     quantity = "entropy" if by_entropies else "mutual_information"
     method, own = method_with_options(quantity, estimator, estimator_options)

@@ -85,7 +85,7 @@ def tree(
         min_samples_leaf=min_samples_leaf,
         max_leaf_nodes=max_leaf_nodes,
     )
-    options = Options(weights, priors, groups, lag, by, missing, None, seed, threads, progress, env)
+    options = Options.among(locals())
 
     def compute(prepared: Prepared) -> Tree:
         return tree_of(prepared, formula.strip(), criterion, settings)

@@ -26,7 +26,7 @@ class Sample:
         labels: Each row's position in `classes`; 0 where the formula has no classes.
         classes: The sorted values of the label.
         weights: How many independent rows each row stands for.
-        positions: Where each row stood in the table, before any was dropped.
+        taken_from: Where each row stood in the table, or None if none has moved. See `positions`.
         groups: A code for each row, in the order of the groups' values; or None.
         given_priors: The user's share for each class, or None. See `priors`.
         left: The terms left of `~`.
@@ -41,7 +41,7 @@ class Sample:
     labels: np.ndarray
     classes: tuple[object, ...]
     weights: np.ndarray
-    positions: np.ndarray
+    taken_from: np.ndarray | None = None
     groups: np.ndarray | None = None
     lag: int = 0
     given_priors: np.ndarray | None = None
@@ -57,7 +57,13 @@ class Sample:
         return len(self.labels)
 
     @cached_property
+    def positions(self) -> np.ndarray:
+        """Where each row stood in the table, before any was dropped."""
+        return self.rows.order
+
+    @cached_property
     def class_sizes(self) -> np.ndarray:
+        """The total weight of each class."""
         return self.rows.class_sizes()
 
     @property
@@ -70,7 +76,7 @@ class Sample:
     @property
     def rows(self) -> Rows:
         return Rows(
-            self.labels, len(self.classes), self.weights, self.groups, self.lag, self.positions
+            self.labels, len(self.classes), self.weights, self.groups, self.lag, self.taken_from
         )
 
     @property
@@ -86,7 +92,7 @@ class Sample:
             left=tuple(feature.take(rows) for feature in self.left),
             labels=self.labels[rows],
             weights=self.weights[rows],
-            positions=self.positions[rows],
+            taken_from=self.positions[rows],
             groups=None if self.groups is None else self.groups[rows],
         )
 

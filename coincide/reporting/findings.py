@@ -132,9 +132,7 @@ def report(
 
     With a model's held-out `predictions`, as `headroom` takes them, it judges that model too.
     """
-    options = Options(
-        weights, priors, groups, lag, by, missing, confidence, seed, threads, progress, env
-    )
+    options = Options.among(locals())
     given = Predictions.of(predictions, data)
 
     def compute(prepared: Prepared) -> Report:
@@ -142,8 +140,7 @@ def report(
         return _report_of(prepared, formula.strip(), guesses)
 
     extras = {"predictions": given.values}
-    found = analyse(formula, data, options, compute, left="classes", extras=extras)
-    return Reports(found.by, found.results) if isinstance(found, Grouped) else found
+    return analyse(formula, data, options, compute, left="classes", extras=extras, grouped=Reports)
 
 
 def _report_of(prepared: Prepared, formula: str, guesses: np.ndarray | None) -> Report:

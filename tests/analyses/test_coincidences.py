@@ -67,8 +67,27 @@ def test_by_equals_a_call_on_each_group(as_frame):
 
 
 def test_an_error_in_one_group_names_it():
-    with pytest.raises(CoincideError, match=r"Where g is 'a'.*one class"):
-        coincide.bayes_error("y ~ x", SMALL | {"g": list("aabb")}, by="g", estimator="ma")
+    table = {"x": [1, 1, 2, None], "g": list("aabb")}
+    with pytest.raises(CoincideError, match=r"Where g is 'b'.*missing"):
+        coincidences("~ C(x)", table, by="g", missing="error")
+
+
+def test_a_group_of_one_class_does_not_stop_the_others():
+    table = {"y": list("AAAABB"), "x": list("uuuuvv"), "g": list("aabbbb")}
+    results = coincide.bayes_error("y ~ x", table, by="g", estimator="ma")
+    assert list(results) == ["b"] and list(results.skipped) == ["a"]
+    assert "Where g is 'a': The label 'y' has only one class" in repr(results)
+    with pytest.raises(KeyError, match="only one class"):
+        results["a"]
+    with pytest.raises(AttributeError, match=r"results\[group\].estimate"):
+        _ = results.estimate
+    with pytest.raises(CoincideError, match=r"No group has a result.*one class"):
+        coincide.bayes_error("y ~ g", table, by="x", estimator="ma")
+
+
+def test_a_misspelt_common_option_is_recognised():
+    with pytest.raises(CoincideError, match="Did you mean 'weights'"):
+        coincide.bayes_error("y ~ x", SMALL, wieghts="x")
 
 
 def test_a_series_in_another_order_than_the_table_is_refused():

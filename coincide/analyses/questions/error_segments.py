@@ -89,9 +89,7 @@ def segments(
     env: Mapping[str, Any] | None = None,
 ) -> Segments | Grouped[Segments]:
     """Find a few readable rules for the rows on which even the best classifier errs most."""
-    options = Options(
-        weights, priors, groups, lag, by, missing, confidence, seed, threads, progress, env
-    )
+    options = Options.among(locals())
 
     def compute(prepared: Prepared) -> Segments:
         return segments_of(Regions(prepared, Inquiry.of(prepared.sample)))

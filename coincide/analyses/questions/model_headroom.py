@@ -112,9 +112,7 @@ def headroom(
             "headroom needs predictions: a column's name, or a model's held-out prediction for "
             "each row."
         )
-    options = Options(
-        weights, priors, groups, lag, by, missing, confidence, seed, threads, progress, env
-    )
+    options = Options.among(locals())
     given = Predictions.of(predictions, data)
 
     def compute(prepared: Prepared) -> Headroom:

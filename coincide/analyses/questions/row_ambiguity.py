@@ -166,15 +166,14 @@ def ambiguity(
     env: Mapping[str, Any] | None = None,
 ) -> Ambiguity | Ambiguities:
     """Judge every row: is it clear, truly ambiguous, or does its label look wrong?"""
-    options = Options(
-        weights, priors, groups, lag, by, missing, confidence, seed, threads, progress, env
-    )
+    options = Options.among(locals())
 
     def compute(prepared: Prepared) -> Ambiguity:
         return ambiguity_of(prepared, Inquiry.of(prepared.sample))
 
-    found = analyse(formula, data, options, compute, left="classes", needs="every row")
-    return Ambiguities(found.by, found.results) if isinstance(found, Grouped) else found
+    return analyse(
+        formula, data, options, compute, left="classes", needs="every row", grouped=Ambiguities
+    )
 
 
 def ambiguity_of(prepared: Prepared, inquiry: Inquiry) -> Ambiguity:

@@ -83,9 +83,7 @@ def learning_curve(
     env: Mapping[str, Any] | None = None,
 ) -> LearningCurve | Grouped[LearningCurve]:
     """Follow the error as the rows grow, to tell whether more rows or better columns would help."""
-    options = Options(
-        weights, priors, groups, lag, by, missing, confidence, seed, threads, progress, env
-    )
+    options = Options.among(locals())
 
     def compute(prepared: Prepared) -> LearningCurve:
         inquiry = Inquiry.of(prepared.sample)

@@ -90,9 +90,7 @@ def importance(
 
     `a:b` counts as one term. Terms that stand in for one another are named, and judged together.
     """
-    options = Options(
-        weights, priors, groups, lag, by, missing, confidence, seed, threads, progress, env
-    )
+    options = Options.among(locals())
 
     def compute(prepared: Prepared) -> Importance:
         inquiry = Inquiry.of(prepared.sample)

@@ -102,9 +102,7 @@ def select(
 
     Noise is one standard error. Columns that matter only together are kept together.
     """
-    options = Options(
-        weights, priors, groups, lag, by, missing, confidence, seed, threads, progress, env
-    )
+    options = Options.among(locals())
 
     def compute(prepared: Prepared) -> Selection:
         inquiry = Inquiry.of(prepared.sample)

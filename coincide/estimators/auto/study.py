@@ -194,7 +194,7 @@ def _count_coinciding(
         rows = np.r_[query.origin, rows]
         labels, weights = np.r_[nothing, labels], np.r_[nothing, weights]
     features = tuple(window.take(rows) for window in windows if window.term in wanted)
-    classes, positions = tuple(range(source.classes)), np.arange(len(rows))
+    classes = tuple(range(source.classes))
     quiet = replace(sample.workers, progress=False)
-    stacked = Sample(features, labels.astype(np.int32), classes, weights, positions, workers=quiet)
+    stacked = Sample(features, labels.astype(np.int32), classes, weights, workers=quiet)
     return stacked.row_counts(features)[: len(query)]

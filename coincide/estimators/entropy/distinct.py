@@ -54,7 +54,7 @@ def distinct(sample: Sample) -> Sample:
                 left=tuple(both[cut:]),
                 labels=rows.labels,
                 weights=rows.weights.astype(sample.weights.dtype),
-                positions=np.arange(len(rows)),
+                taken_from=None,
             )
     # Weights sort before groups, so they are levelled to keep equal rows of a group together.
     sample = sample.take(replace(sample, weights=np.ones(len(sample), np.int8)).order)
