@@ -10,6 +10,10 @@ _load, __dir__, __all__ = attach_stub(__name__, __file__)
 
 
 def __getattr__(name: str) -> object:
+    if name == "__version__":
+        from importlib.metadata import version
+
+        return version(__name__)
     found = _load(name)
     globals()[name] = pipeable(found) if is_verb(found) else found
     return globals()[name]

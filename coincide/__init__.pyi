@@ -1,19 +1,34 @@
 from . import testing as testing
 from .analyses.diversity import cardinality as cardinality
 from .analyses.diversity import entropy as entropy
+from .analyses.diversity_result import Cardinality as Cardinality
+from .analyses.diversity_result import Entropy as Entropy
 from .analyses.estimation import find_estimator as find_estimator
 from .analyses.estimation import run_estimator as run_estimator
+from .analyses.group_differences import Divergence as Divergence
 from .analyses.group_differences import divergence as divergence
+from .analyses.known_overlap import Overlap as Overlap
 from .analyses.known_overlap import overlap as overlap
+from .analyses.minimum_error import BayesError as BayesError
 from .analyses.minimum_error import bayes_error as bayes_error
+from .analyses.pair_counts import Coincidences as Coincidences
 from .analyses.pair_counts import coincidences as coincidences
 from .analyses.plugin_list import plugins as plugins
+from .analyses.questions.error_segments import Segments as Segments
 from .analyses.questions.error_segments import segments as segments
+from .analyses.questions.model_headroom import Headroom as Headroom
 from .analyses.questions.model_headroom import headroom as headroom
+from .analyses.questions.row_ambiguity import Ambiguity as Ambiguity
 from .analyses.questions.row_ambiguity import ambiguity as ambiguity
+from .analyses.questions.row_growth import LearningCurve as LearningCurve
 from .analyses.questions.row_growth import learning_curve as learning_curve
+from .analyses.questions.term_importance import Importance as Importance
 from .analyses.questions.term_importance import importance as importance
+from .analyses.questions.term_selection import Selection as Selection
 from .analyses.questions.term_selection import select as select
+from .analyses.result import Grouped as Grouped
+from .analyses.result import Result as Result
+from .analyses.shared_information import Information as Information
 from .analyses.shared_information import mutual_information as mutual_information
 from .analyses.tree_files import load_tree as load_tree
 from .analyses.tree_fitting import tree as tree
@@ -39,5 +54,8 @@ from .registry import Estimator as Estimator
 from .registry import Kernel as Kernel
 from .registry import hookimpl as hookimpl
 from .registry import register as register
+from .reporting.findings import Report as Report
 from .reporting.findings import report as report
 from .selector import FeatureSelector as FeatureSelector
+
+__version__: str
