@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import coincide
-from coincide.estimators.widths import first_guess
+from coincide.estimators.doubling import first_guess
 
 LAWS = {
     "uniform": (stats.uniform, 0.0),

@@ -1,0 +1,13 @@
+"""A MkDocs hook that makes the README the site's home page."""
+
+from pathlib import Path
+
+from mkdocs.config.defaults import MkDocsConfig
+from mkdocs.structure.files import File, Files
+
+README = Path(__file__).parent.parent / "README.md"
+
+
+def on_files(files: Files, config: MkDocsConfig) -> None:
+    text = README.read_text(encoding="utf-8").replace("](docs/", "](")
+    files.append(File.generated(config, "index.md", content=text))
