@@ -1,5 +1,7 @@
 """The `coincide` command. Each subcommand is imported only when it runs."""
 
+import atexit
+import gc
 import pkgutil
 from typing import Any
 
@@ -33,6 +35,13 @@ class _BadInput(click.ClickException):
 
 
 class _Commands(click.Group):
+    def __call__(self, *arguments: Any, **settings: Any) -> Any:
+        # Searching the libraries' own objects for garbage, as they load and again on exit, would
+        # take a fifth of a small job's time.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
+        return super().__call__(*arguments, **settings)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 

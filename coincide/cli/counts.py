@@ -3,9 +3,10 @@
 import click
 
 from coincide.analyses import pair_counts, plugin_list
+from coincide.cli.outputs import plot_option
 from coincide.cli.verbs import command_for, json_option, show
 
-coincidences = command_for(pair_counts.coincidences)
+coincidences = command_for(pair_counts.coincidences, plot_option)
 
 
 @click.command()

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from coincide.analyses import diversity, group_differences, shared_information
+from coincide.cli.outputs import plot_option
 from coincide.cli.verbs import command_for
 
 
@@ -33,13 +34,14 @@ _KERNEL = (
     click.option("--tolerance", type=float, help="Of kernel sums; 0 is exact."),
 )
 
-entropy = command_for(diversity.entropy, _ORDERS, _BASE, *_KERNEL)
+entropy = command_for(diversity.entropy, _ORDERS, _BASE, *_KERNEL, plot_option)
 cardinality = command_for(
     diversity.cardinality,
     _ORDERS,
     click.option("--size", type=float, help="Rarefy or extrapolate to this many rows."),
     click.option("--coverage", type=float, help="Rarefy or extrapolate to this coverage."),
     *_KERNEL,
+    plot_option,
 )
 mutual_information = command_for(
     shared_information.mutual_information,
@@ -57,4 +59,5 @@ divergence = command_for(
     click.option("--order", type=float, help="Of the Rényi divergence.  [default: 2]"),
     _BASE,
     *_KERNEL,
+    plot_option,
 )

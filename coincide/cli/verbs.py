@@ -10,6 +10,7 @@ import click
 
 from coincide.analyses.result import json_ready
 from coincide.cli.files import file_options, take_files
+from coincide.cli.outputs import check_not_input, check_plot, check_writable, save_plot
 
 Decorator = Callable[[Any], Any]
 
@@ -104,13 +105,28 @@ def show(result: Any, as_json: bool) -> None:
     click.echo(json.dumps(json_ready(result.to_dict()), indent=2) if as_json else repr(result))
 
 
-def command_for(verb: Callable[..., Any], *own_options: Decorator) -> click.Command:
-    """Return the subcommand that calls a verb and prints its result."""
+def command_for(
+    verb: Callable[..., Any], *own: Decorator, write: Callable[[Any, str], None] | None = None
+) -> click.Command:
+    """Return the subcommand that calls a verb and prints its result.
 
-    def run(as_json: bool, **arguments: Any) -> None:
-        show(call(verb, arguments), as_json)
+    With `plot_option` among its `own` options it draws too, and it can `write` to an --output.
+    """
 
-    for option in reversed([*own_options, verb_options(verb)]):
+    def run(
+        as_json: bool, plot: str | None = None, output: str | None = None, **arguments: Any
+    ) -> None:
+        check_plot(plot, arguments["by"])
+        check_writable(output)
+        check_not_input(output, arguments["data"])
+        result = call(verb, arguments)
+        if write and output:
+            write(result, output)
+            click.echo(f"Wrote {output}", err=True)
+        save_plot(result, plot)
+        show(result, as_json)
+
+    for option in reversed([*own, verb_options(verb)]):
         run = option(run)
     summary = (inspect.getdoc(verb) or "").split("\n\n")[0]
     return click.command(verb.__name__.replace("_", "-"), help=summary)(run)
