@@ -16,6 +16,8 @@ from coincide.data.distinct import (
 )
 from coincide.formula.feature import Feature
 
+_FIRST_COLUMNS = 8
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -68,9 +70,10 @@ def collapse(
     if not rows.weights.all():
         columns.append(booleans("counted", rows.weights > 0))
     columns += [column for feature in features for column in feature.columns]
-    if len(rows) > 2 * PROBE_ROWS:
-        probe = probe_rows(len(rows))
-        if not pays_to_collapse([column.take(probe) for column in columns], len(rows)):
+    probe = probe_rows(len(rows)) if len(rows) > 2 * PROBE_ROWS else slice(None)
+    # More columns can only tell more rows apart, so the first few often settle it.
+    for count in sorted({min(_FIRST_COLUMNS, len(columns)), len(columns)}):
+        if not pays_to_collapse([column.take(probe) for column in columns[:count]], len(rows)):
             return list(features), rows, None
     found = distinct_rows(columns, rows.weights)
     merged = Rows(rows.labels[found.rows], rows.classes, found.weights)

@@ -3,7 +3,7 @@ import pytest
 
 import coincide
 from coincide.data.units import grid_step
-from coincide.estimators.widths import first_guess
+from coincide.estimators.doubling import first_guess
 
 
 def normal(size, columns, seed=0):
@@ -111,3 +111,43 @@ def test_continuous_values_have_no_grid(size):
     values = normal(size, 1)["x0"]
     assert grid_step(values) == 0
     assert grid_step(values.astype(np.float32).astype(float)) < 1e-5
+
+
+def large(size=90_000):
+    data = normal(size, 2)
+    data["x1"] = data["x1"].round(2)
+    data["x0"][::50] = np.nan
+    return data | {"k": np.array(list("ab"))[np.arange(size) % 2], "y": np.arange(size) % 3}
+
+
+def test_widths_from_a_draw_pass_the_test_on_the_whole_table():
+    data = normal(90_000, 3)
+    result = coincide.coincidences("~ .", data)
+    doubled = coincide.coincidences(f"~ {written(result.widths, 2 ** (1 / 3))}", data)
+    assert result.verdict == "passed"
+    assert doubled.counts / result.counts == pytest.approx(2, abs=0.22)
+    assert 2 * result.counts / 90_000 == pytest.approx(90_000 ** (1 / 3), rel=0.6)
+
+
+def test_the_draw_depends_on_neither_row_order_nor_weights_for_copies():
+    data, rng = large(), np.random.default_rng(1)
+    weights = rng.integers(3, size=90_000)
+    copies = rng.permutation(np.repeat(np.arange(90_000), weights))
+    weighted = coincide.coincidences("y ~ .", data, weights=weights)
+    expanded = coincide.coincidences("y ~ .", {k: v[copies] for k, v in data.items()})
+    assert weighted.widths == expanded.widths
+    assert np.array_equal(weighted.counts, expanded.counts)
+
+
+def test_a_class_and_a_value_that_the_draw_misses_still_count():
+    data = normal(60_000, 1) | {"y": np.arange(60_000) < 2, "rare": np.arange(60_000) // 59_999}
+    result = coincide.coincidences("y ~ .", data)
+    assert result.counts.diagonal().all()
+    assert result.widths["rare"] == 0.5
+
+
+def test_windows_that_many_columns_blur_are_named_or_refused():
+    assert "almost nothing" in coincide.coincidences("~ .", normal(100, 100)).notes[0]
+    assert "almost nothing" not in repr(coincide.coincidences("~ .", normal(1000, 8)))
+    with pytest.raises(coincide.CoincideError, match="200 numeric columns.*Name fewer"):
+        coincide.coincidences("~ .", normal(16_000, 200))
