@@ -14,7 +14,13 @@ from coincide.registry import Estimate, Estimator, blame, registry
 def find_estimator(
     quantity: str, estimator: str | Estimator, options: Mapping[str, Any]
 ) -> Estimator:
-    """Return the estimator, having checked that it declares each of these options."""
+    """Return the estimator, having checked that it declares each of these options.
+
+    Args:
+        quantity: What it estimates, such as "bayes_error" or "entropy".
+        estimator: Its registered name, or the estimator itself.
+        options: Those of its own options that it will be given.
+    """
     found = estimator
     if not isinstance(found, Estimator):
         found = registry().find(f"{quantity} estimator", found)
@@ -27,7 +33,13 @@ def find_estimator(
 
 
 def run_estimator(estimator: Estimator, sample: Sample, options: Mapping[str, Any]) -> Estimate:
-    """Run an estimator on a sample, and check what it takes and returns against its contract."""
+    """Run an estimator on a sample, and check what it takes and returns against its contract.
+
+    Args:
+        estimator: As `find_estimator` returns it.
+        sample: The rows.
+        options: Its own options, by name.
+    """
     if estimator.kinds is not None:
         for feature in sample.features:
             if feature.kind not in estimator.kinds:

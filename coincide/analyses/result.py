@@ -113,6 +113,7 @@ class Grouped(Readable, Mapping[Any, R], Generic[R]):
 
     Attributes:
         by: The names of the columns.
+        results: The same mapping, as a plain dictionary.
         skipped: The groups that have no result, because they hold only one class; with a sentence
             for each, which is among the `notes` too.
     """

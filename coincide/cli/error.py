@@ -16,7 +16,9 @@ FAILED = 1  # the exit status; bad input gives 2
 def _share(text: str) -> float:
     share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
     if not 0 <= share <= 1:
-        raise ValueError("write a share from 0 to 1, such as 0.05, or a percentage such as 5%")
+        raise click.BadParameter(
+            "write a share from 0 to 1, such as 0.05, or a percentage such as 5%"
+        )
     return share
 
 

@@ -20,7 +20,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 def _assignments(text: str) -> dict[str, str]:
     parts = [part.rpartition("=") for part in text.split(",")]
     if not all(sign for _, sign, _ in parts):
-        raise ValueError("write equal, or shares such as yes=0.1,no=0.9")
+        raise click.BadParameter("write equal, or shares such as yes=0.1,no=0.9")
     return {name.strip(): value for name, _, value in parts}
 
 
@@ -35,7 +35,7 @@ def _confidence(text: str) -> float | str:
 def _setting(text: str) -> tuple[str, Any]:
     name, sign, value = text.partition("=")
     if not sign:
-        raise ValueError("write NAME=VALUE")
+        raise click.BadParameter("write NAME=VALUE")
     try:
         return name, ast.literal_eval(value)
     except (ValueError, SyntaxError):

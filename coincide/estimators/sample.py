@@ -1,8 +1,9 @@
 """The sample that every estimator receives."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -28,10 +29,13 @@ class Sample:
         weights: How many independent rows each row stands for.
         taken_from: Where each row stood in the table, or None if none has moved. See `positions`.
         groups: A code for each row, in the order of the groups' values; or None.
+        lag: Rows whose `positions` are at most this far apart are dependent.
         given_priors: The user's share for each class, or None. See `priors`.
         left: The terms left of `~`.
         units: Positions in `features` that belong together, as those of `a:b` do.
         confidence: The level of intervals, or None for no interval.
+        seed: The user's seed, from which anything random must come.
+        workers: Runs tasks on the user's threads, as in `workers.map(work, tasks)`.
         sum_over_rest: If these rows were drawn from a table too large to hold, it sums a
             function of a sample over the other rows, part by part. Otherwise None.
         collapsed: True if the weights are not the user's, but count the table's equal rows.
@@ -143,9 +147,9 @@ class Sample:
         if self.lag:
             return np.argsort(self.positions)
         columns = (c for feature in (*self.features, *self.left) for c in feature.columns)
-        keys = [key for column in columns for key in sort_keys(column)]
-        keys += [self.labels, self.weights, *([] if self.groups is None else [self.groups])]
-        return lexical_order(keys)
+        keys = (key for column in columns for key in sort_keys(column))
+        groups = [] if self.groups is None else [self.groups]
+        return lexical_order(chain(keys, [self.labels, self.weights, *groups]))
 
     def folds(self, count: int = 5) -> list[Fold]:
         """Split the rows for cross-validation, by class, and honouring `groups` and `lag`."""
@@ -167,11 +171,13 @@ class Sample:
         return nearest(numbers, codes, self.rows, count, self.workers, ranks=ranks)
 
 
-def lexical_order(keys: Sequence[np.ndarray]) -> np.ndarray:
-    """Sort by the first key, then by the next where rows still tie, and so on."""
-    order = np.arange(len(keys[0]))
+def lexical_order(keys: Iterable[np.ndarray]) -> np.ndarray:
+    """Sort by the first key, then by the next where rows still tie. Later keys are never read."""
+    keys = iter(keys)
+    first = next(keys)
+    order = np.arange(len(first))
     tied, runs = order.copy(), np.zeros(len(order), np.int64)
-    for key in keys:
+    for key in chain([first], keys):
         distinct, ranks = np.unique(key[order[tied]], return_inverse=True)
         ranks = runs * len(distinct) + ranks
         inner = np.argsort(ranks)
