@@ -28,7 +28,7 @@ plugins:
       handlers:
         python:
           options:
-            filters: ["!^_", "!^(summary|records)$"]
+            filters: ["!^_", "!^(COLUMNS|records|summary)$"]
             members_order: source
             separate_signature: true
             show_bases: true

@@ -30,6 +30,17 @@ def numbered(text):
     return np.array([ord(letter) - ord("a") for letter in text.lower() if letter.isalpha()])
 
 
+def draw(alphabets, key_length):
+    axes = Figure(figsize=(6.4, 4), layout="constrained").subplots()
+    colours = ["C0" if length % key_length else "C1" for length in alphabets]
+    indices = [1 / alphabet.estimate for alphabet in alphabets.values()]
+    axes.bar(list(alphabets), indices, color=colours)
+    axes.axhline(1 / 26, color="black", linestyle=":", label="Random letters")
+    axes.set(xlabel="Key length", ylabel="Index of coincidence", xticks=list(alphabets))
+    axes.legend(frameon=False)
+    return axes.figure
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--output", type=Path, help="a folder for the plot")
@@ -51,14 +62,8 @@ def main():
     found = next(n for n, alphabet in alphabets.items() if alphabet.estimate <= best.interval[1])
     print(f"\nThe key has {found} letters.")
     if output:
-        axes = Figure(figsize=(6.4, 4), layout="constrained").subplots()
-        colours = ["C0" if length % found else "C1" for length in alphabets]
-        axes.bar(list(alphabets), [1 / a.estimate for a in alphabets.values()], color=colours)
-        axes.axhline(1 / 26, color="black", linestyle=":", label="Random letters")
-        axes.set(xlabel="Key length", ylabel="Index of coincidence", xticks=list(alphabets))
-        axes.legend(frameon=False)
         output.mkdir(parents=True, exist_ok=True)
-        axes.figure.savefig(output / "cipher_key_length.png", dpi=120)
+        draw(alphabets, found).savefig(output / "cipher_key_length.png", dpi=120)
 
 
 if __name__ == "__main__":

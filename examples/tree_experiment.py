@@ -2,7 +2,7 @@
 
     python examples/tree_experiment.py --data DIR
 
-DIR holds the paper's 11 UCI files as CSV, with a header and their original column order:
+DIR, or DIR/uci, holds the paper's 11 UCI files as CSV, with a header and in their own column order:
 monks{1,2,3}_{train,test}.csv, spect_{train,test}.csv, nursery.csv, flare1.csv and flare2.csv.
 """
 
@@ -32,6 +32,7 @@ def load(folder, name):
 
 
 def ten_folds(table, label):
+    """Training and test rows, with each class dealt evenly over the folds."""
     order = np.lexsort((np.random.default_rng(1).random(len(table)), table[label].to_numpy()))
     folds = np.argsort(order) % 10
     return [(table[folds != fold], table[folds == fold]) for fold in range(10)]
