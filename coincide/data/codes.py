@@ -11,14 +11,32 @@ from coincide.data.column import Column, categories, level_order, objects
 Codes = tuple[np.ndarray, int]  # a code from 0 for each row, and a bound on the codes
 
 _SHORT_RANGE = 1 << 16
+_TELLING_ROWS = 4_096
 
 
 def factorize(values: np.ndarray) -> Codes:
     """Number the distinct values in order of appearance. Missing is one of them."""
     import pandas as pd
 
-    codes, distinct = pd.factorize(values, use_na_sentinel=False)
+    room = len(values)
+    if room > 10 * _TELLING_ROWS:
+        # A hash table that is no larger than it need be stays in the cache. m draws from k values
+        # repeat about m² / 2k times.
+        repeats = _TELLING_ROWS - len(pd.unique(values[:_TELLING_ROWS]))
+        room = min(room, 2 * _TELLING_ROWS**2 // (repeats + 1))
+    codes, distinct = pd.factorize(values, use_na_sentinel=False, size_hint=room)
     return codes, len(distinct)
+
+
+def examples(codes: np.ndarray, occurring: int, bound: int | None = None) -> np.ndarray:
+    """Return a row for each code below `bound`, or -1. Just `occurring` of the codes occur."""
+    rows = np.full(occurring if bound is None else bound, -1)
+    # Where codes are few they all occur early, which saves a pass over a long table.
+    head = codes[: 20 * len(rows)]
+    rows[head] = np.arange(len(head))
+    if np.count_nonzero(rows >= 0) < occurring:
+        rows[codes] = np.arange(len(codes))
+    return rows
 
 
 def equal_codes(column: Column) -> Codes:
@@ -38,6 +56,8 @@ def joint_codes(parts: Iterable[Codes], rows: int) -> Codes:
     for codes, bound in parts:
         if size * bound >= 2**62:
             joint, size = factorize(joint)
+            if size == rows:  # no further part can tell more rows apart
+                break
         size *= max(bound, 1)
         if size >= 2**31:
             joint = joint.astype(np.int64, copy=False)
@@ -59,8 +79,7 @@ def as_category(column: Column) -> Column:
         distinct, codes[present] = np.unique(values, axis=0, return_inverse=True)
         return Column(column.name, "category", codes, objects(list(map(tuple, distinct.tolist()))))
     codes[present], count = factorize(values)
-    levels = np.empty(count, values.dtype)
-    levels[codes[present]] = values
+    levels = values[examples(codes[present], count)]
     return categories(column.name, codes, levels, np.argsort(levels))
 
 
@@ -77,7 +96,9 @@ def _small_integers(column: Column) -> Column | None:
 def observed(column: Column, *, by_value: bool = False) -> Column:
     """Keep only the levels that occur. With `by_value`, sort even ordered ones by value."""
     seen = np.zeros(len(column.levels) + 1, bool)
-    seen[column.values] = True
+    seen[column.values[: 100 * len(seen)]] = True
+    if not seen[:-1].all():
+        seen[column.values] = True
     kept = np.flatnonzero(seen[:-1])
     if by_value and column.ordered:
         kept = kept[level_order(column.levels[kept])]
@@ -97,14 +118,16 @@ def joint_category(columns: Sequence[Column]) -> Column:
     parts = [observed(as_category(column), by_value=True) for column in columns]
     if len(parts) == 1 and not parts[0].missing.any():
         return parts[0]
-    table = np.column_stack([part.values for part in parts])
-    distinct, codes = np.unique(table, axis=0, return_inverse=True)
+    codes, count = factorize(joint_codes(map(equal_codes, parts), len(parts[0]))[0])
+    rows = examples(codes, count)
+    table = np.column_stack([part.values[rows] for part in parts])
+    distinct, ranks = np.unique(table, axis=0, return_inverse=True)
     names = [[*part.levels.tolist(), None] for part in parts]
     levels = [tuple(n[c] for n, c in zip(names, row, strict=True)) for row in distinct.tolist()]
     return Column(
         ":".join(column.name for column in columns),
         "category",
-        codes.ravel().astype(np.int32),
+        ranks.ravel().astype(np.int32).take(codes),
         objects([level if len(parts) > 1 else level[0] for level in levels]),
     )
 

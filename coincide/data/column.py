@@ -7,7 +7,7 @@ import numpy as np
 
 Kind = Literal["number", "date", "category", "vector"]
 
-_LARGEST_EXACT = 2**53
+LARGEST_EXACT = 2**53  # from here on, floats skip integers
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +22,7 @@ class Column:
         dtype: What the numbers or dates were: int64, float64, float32, datetime64, timedelta64.
         exact: The original int64 values, where float64 cannot tell them all apart.
         zone: The time zone that the dates had, if any.
+        plain_text: True for categories that came as strings, which may yet spell measurements.
     """
 
     name: str
@@ -32,6 +33,7 @@ class Column:
     dtype: np.dtype = field(default_factory=lambda: np.dtype(np.float64))
     exact: np.ndarray | None = None
     zone: str = ""
+    plain_text: bool = False
 
     def __len__(self) -> int:
         return len(self.values)
@@ -75,17 +77,18 @@ def numbers(name: str, values: np.ndarray, missing: np.ndarray | None = None) ->
     if values.dtype.kind not in "iu" or values.ndim == 2:
         dtype = np.dtype(np.float32 if values.dtype == np.float32 else np.float64)
         return Column(name, "vector" if values.ndim == 2 else "number", floats, dtype=dtype)
-    huge = len(values) and max(floats.max(), -floats.min()) >= _LARGEST_EXACT
-    if missing is not None and missing.any():
-        floats = np.where(missing, np.nan, floats)
+    huge = len(values) and max(floats.max(), -floats.min()) >= LARGEST_EXACT
+    if missing is not None:
+        floats[missing] = np.nan
     return Column(name, "number", floats, dtype=np.dtype(np.int64), exact=values if huge else None)
 
 
 def dates(name: str, values: np.ndarray, zone: str = "") -> Column:
     """Make a date column from datetime64 or timedelta64 values."""
     missing = np.isnat(values)
-    coarse = values.astype(f"{values.dtype.char}8[us]")
-    ticks = np.where(missing, np.nan, coarse.view(np.int64))
+    coarse = values.astype(f"{values.dtype.char}8[us]", copy=False)
+    ticks = coarse.view(np.int64).astype(np.float64)
+    ticks[missing] = np.nan
     if np.datetime_data(values.dtype)[0] == "ns" and (coarse != values)[~missing].any():
         return Column(
             name, "date", ticks, dtype=values.dtype, exact=values.view(np.int64), zone=zone
@@ -97,12 +100,16 @@ def dates(name: str, values: np.ndarray, zone: str = "") -> Column:
 def categories(
     name: str, codes: np.ndarray, levels: np.ndarray, order: np.ndarray | None
 ) -> Column:
-    """Make a category column. `order` sorts the levels; None says that their order has meaning."""
+    """Make a category column.
+
+    `order` sorts the levels, and one that it leaves out is missing. None says that the order in
+    which they stand has meaning.
+    """
     if order is None:
         return Column(name, "category", codes.astype(np.int32), levels, ordered=True)
     ranks = np.full(len(levels) + 1, -1, np.int32)  # the last place serves the missing code, -1
-    ranks[order] = np.arange(len(levels))
-    return Column(name, "category", ranks[codes], levels[order])
+    ranks[order] = np.arange(len(order))
+    return Column(name, "category", ranks.take(codes), levels[order])
 
 
 def booleans(name: str, values: np.ndarray, missing: np.ndarray | None = None) -> Column:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coincide.data.codes import Codes, equal_codes, joint_codes
+from coincide.data.codes import Codes, equal_codes, examples, joint_codes
 from coincide.data.column import Column
 
 PROBE_ROWS = 4096
@@ -26,15 +26,10 @@ class Distinct(NamedTuple):
 
 
 def distinct_rows(columns: Sequence[Column], weights: np.ndarray | None = None) -> Distinct:
-    size = len(columns[0])
     codes, bound = _row_codes(columns)
     totals = sum_by(codes, weights, bound)
-    example = np.full(bound, -1)
-    # Where distinct rows are few they all occur early, which saves a pass over a long table.
-    head = min(size, 20 * bound)
-    example[codes[:head]] = np.arange(head)
-    if (example[totals > 0] < 0).any() or (weights is not None and not weights.all()):
-        example[codes] = np.arange(size)
+    sizes = totals if weights is None or weights.all() else sum_by(codes, None, bound)
+    example = examples(codes, int(np.count_nonzero(sizes)), bound)
     occurring = np.flatnonzero(example >= 0)
     return Distinct(example[occurring], totals[occurring], codes, occurring)
 

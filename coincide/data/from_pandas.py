@@ -6,27 +6,51 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from coincide.data.column import Column, booleans, categories, dates, level_order, numbers, objects
+from coincide.data.column import (
+    LARGEST_EXACT,
+    Column,
+    booleans,
+    categories,
+    dates,
+    level_order,
+    numbers,
+    objects,
+)
+from coincide.data.texts import factorize_objects, fixed_width_column, text_column
 from coincide.errors import CoincideError
 
-_LARGEST_EXACT = 2**53
+_TELLING_ROWS = 100
 _NUMBER_OBJECTS = {"floating", "mixed-integer-float", "decimal"}
 _DATE_OBJECTS = {"datetime", "datetime64"}
 _DURATION_OBJECTS = {"timedelta", "timedelta64"}
 
 
 def column_from(name: str, values: Any) -> Column:
+    if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "biufUO":
+        return _from_array(name, values)
     if isinstance(values, np.ndarray) and values.ndim == 2 and values.dtype.kind in "biuf":
         matrix = np.ma.filled(values.astype(np.float64), np.nan)
-        if values.dtype.kind in "iu" and (np.abs(matrix) >= _LARGEST_EXACT).any():
+        if values.dtype.kind in "iu" and (np.abs(matrix) >= LARGEST_EXACT).any():
             return column_from(name, values.tolist())
         return numbers(name, matrix)
     if not pd.api.types.is_list_like(values, allow_sets=False) or getattr(values, "ndim", 1) != 1:
         raise CoincideError(f"The column {name!r} must hold one value, or one vector, per row.")
     if isinstance(values, list | tuple):
-        values = objects(list(values))  # or pandas would make floats of integers with gaps
+        # Left to itself, pandas would make floats of integers with gaps.
+        return _from_objects(name, objects(list(values)))
     series = values if isinstance(values, pd.Series) else pd.Series(values, copy=False)
+    return _from_series(name, series)
+
+
+def _from_array(name: str, values: np.ndarray) -> Column:
+    makers: dict[str, Any] = {"b": booleans, "U": fixed_width_column, "O": _from_objects}
+    return makers.get(values.dtype.kind, numbers)(name, values)
+
+
+def _from_series(name: str, series: pd.Series) -> Column:
     dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "biufO":
+        return _from_array(name, series.to_numpy())
     if isinstance(dtype, pd.SparseDtype):
         return column_from(name, series.sparse.to_dense())
     if isinstance(dtype, pd.CategoricalDtype):
@@ -36,15 +60,15 @@ def column_from(name: str, values: Any) -> Column:
     if isinstance(dtype, pd.PeriodDtype):
         return column_from(name, series.dt.to_timestamp())
     if dtype.kind in "biuf":
-        return _numeric(name, series)
+        return _nullable(name, series)
     if dtype.kind in "Mm":
         return _temporal(name, series)
     if dtype.kind == "c":
         raise CoincideError(f"The column {name!r} is complex. Split it into two real columns.")
-    if dtype != object and pd.api.types.is_string_dtype(dtype):  # noqa: E721
-        codes, distinct = pd.factorize(series)
-        return categories(name, codes, distinct.to_numpy(object), distinct.argsort())
-    return _from_objects(name, series.astype(object))
+    if getattr(dtype, "storage", None) == "pyarrow" and pd.api.types.is_string_dtype(dtype):
+        codes, distinct = series.array.factorize()
+        return text_column(name, codes, distinct.to_numpy(object), distinct.argsort())
+    return _from_objects(name, np.asarray(series.astype(object)))
 
 
 def _levels(index: pd.Index) -> np.ndarray:
@@ -52,10 +76,8 @@ def _levels(index: pd.Index) -> np.ndarray:
     return index.to_numpy(index.dtype if isinstance(index.dtype, np.dtype) else plain)
 
 
-def _numeric(name: str, series: pd.Series) -> Column:
+def _nullable(name: str, series: pd.Series) -> Column:
     dtype = series.dtype
-    if isinstance(dtype, np.dtype):
-        return (booleans if dtype.kind == "b" else numbers)(name, series.to_numpy())
     if dtype.kind == "f":
         return numbers(name, series.to_numpy(dtype.numpy_dtype, na_value=np.nan))
     missing = series.isna().to_numpy()
@@ -68,17 +90,17 @@ def _temporal(name: str, series: pd.Series) -> Column:
     if series.dtype.kind == "m":
         return dates(name, pd.TimedeltaIndex(series).to_numpy())
     if str(series.dtype).startswith("date32"):
-        return _from_objects(name, series.astype(object))
+        return _from_objects(name, series.to_numpy(object))
     instants = pd.DatetimeIndex(series)
     if instants.tz is None:
         return dates(name, instants.to_numpy())
     return dates(name, instants.tz_convert(None).to_numpy(), str(instants.tz))
 
 
-def _from_objects(name: str, series: pd.Series) -> Column:
-    content = pd.api.types.infer_dtype(series, skipna=True)
-    if content == "string":
-        return _object_categories(name, series)
+def _from_objects(name: str, items: np.ndarray) -> Column:
+    if any(isinstance(item, str) for item in items[:_TELLING_ROWS]):
+        return _object_categories(name, items)
+    series = pd.Series(items, dtype=object, copy=False)
     missing = series.isna().to_numpy()
     present = series[~missing]
     content = pd.api.types.infer_dtype(present)
@@ -89,7 +111,7 @@ def _from_objects(name: str, series: pd.Series) -> Column:
         whole = np.array([int(number) for number in series.where(~missing, 0)])
         if whole.dtype.kind in "iu":
             return numbers(name, whole, missing)
-        return _object_categories(name, series)
+        return _object_categories(name, items)
     if content in _NUMBER_OBJECTS or missing.all():
         return numbers(name, series.where(~missing, np.nan).to_numpy(np.float64))
     if content == "date" or content in _DATE_OBJECTS:
@@ -104,7 +126,7 @@ def _from_objects(name: str, series: pd.Series) -> Column:
         return _temporal(name, pd.to_timedelta(series))
     if all(isinstance(item, list | tuple | np.ndarray) for item in present):
         return _from_sequences(name, series, missing)
-    return _object_categories(name, series)
+    return _object_categories(name, items)
 
 
 def _since_midnight(time: datetime.time) -> datetime.timedelta:
@@ -121,21 +143,23 @@ def _from_sequences(name: str, series: pd.Series, missing: np.ndarray) -> Column
         if stacked.ndim == 2 and stacked.shape[1] and stacked.dtype.kind in "biufO":
             matrix = np.full((len(series), stacked.shape[1]), np.nan)
             matrix[~missing] = stacked
-            huge = series[(np.abs(matrix) >= _LARGEST_EXACT).any(axis=1)]
+            huge = series[(np.abs(matrix) >= LARGEST_EXACT).any(axis=1)]
             whole = (n for row in huge for n in row if isinstance(n, int | np.integer))
-            if all(abs(int(n)) < _LARGEST_EXACT for n in whole):
+            if all(abs(int(n)) < LARGEST_EXACT for n in whole):
                 return numbers(name, matrix)
     except (ValueError, TypeError):
         pass
-    return _object_categories(name, series.map(tuple, na_action="ignore"))
+    return _object_categories(name, series.map(tuple, na_action="ignore").to_numpy(object))
 
 
-def _object_categories(name: str, series: pd.Series) -> Column:
+def _object_categories(name: str, items: np.ndarray) -> Column:
     try:
-        codes, levels = pd.factorize(series.to_numpy(object))
+        codes, levels = factorize_objects(items)
     except TypeError as error:
         raise CoincideError(
             f"The column {name!r} holds values that cannot be compared ({error}). "
             "Unpack it into plain columns."
         ) from None
+    if pd.api.types.infer_dtype(levels) == "string":
+        return text_column(name, codes, levels)
     return categories(name, codes, levels, level_order(levels))

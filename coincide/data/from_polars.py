@@ -1,32 +1,40 @@
 """polars series as typed columns."""
 
+from itertools import count
+
 import numpy as np
 import polars as pl
 
-from coincide.data.column import Column, booleans, categories, dates, numbers, objects
+from coincide.data.codes import examples, factorize
+from coincide.data.column import (
+    LARGEST_EXACT,
+    Column,
+    booleans,
+    categories,
+    dates,
+    numbers,
+    objects,
+)
+from coincide.data.texts import FEW_ROWS, factorize_objects, text_column
+from coincide.runtime.workers import spans
 
-_PROBE_ROWS = 20_000
+_BLOCK_ROWS = 100_000
 
 
 def column_from(name: str, series: pl.Series) -> Column:
     series, dtype = series.alias(""), series.dtype  # a name such as "*" would be a pattern
-    missing = series.is_null().to_numpy() if series.null_count() else None
+    if dtype.is_float():
+        return numbers(name, series.to_numpy())
+    if dtype == pl.String:
+        return _from_text(name, series)
+    if dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128):
+        return numbers(name, *_filled(series, 0))
+    if dtype == pl.Boolean:
+        return booleans(name, *_filled(series, False))
     if isinstance(dtype, pl.Enum):
         return categories(name, _physical(series), dtype.categories.to_numpy(), None)
     if dtype == pl.Categorical:
-        # These codes are shared between columns, so they are neither dense nor sorted.
-        levels = series.unique().drop_nulls()
-        dense = np.full((levels.to_physical().max() or 0) + 2, -1, np.int32)  # type: ignore
-        dense[levels.to_physical().to_numpy()] = np.arange(len(levels))
-        return _text_categories(name, dense[_physical(series)], levels.cast(pl.String))
-    if dtype == pl.String:
-        return _from_text(name, series)
-    if dtype == pl.Boolean:
-        return booleans(name, series.fill_null(False).to_numpy(), missing)
-    if dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128):
-        return numbers(name, series.fill_null(0).to_numpy(), missing)
-    if dtype.is_float():
-        return numbers(name, series.to_numpy())
+        return _from_categorical(name, series)
     if isinstance(dtype, pl.Decimal) and dtype.scale > 0:
         return numbers(name, series.cast(pl.Float64).to_numpy())
     if dtype == pl.Time:
@@ -38,7 +46,7 @@ def column_from(name: str, series: pl.Series) -> Column:
         dtype = series.dtype
     if isinstance(dtype, pl.Array) and dtype.inner.is_numeric() and dtype.size:
         matrix = series.cast(pl.Array(pl.Float64, dtype.size)).to_numpy()
-        if not (dtype.inner.is_integer() and (np.abs(matrix) >= 2**53).any()):
+        if not (dtype.inner.is_integer() and (np.abs(matrix) >= LARGEST_EXACT).any()):
             return numbers(name, matrix)
 
     from coincide.data import from_pandas
@@ -46,24 +54,34 @@ def column_from(name: str, series: pl.Series) -> Column:
     return from_pandas.column_from(name, objects(series.to_list()))
 
 
+def _filled(series: pl.Series, filler: int) -> tuple[np.ndarray, np.ndarray | None]:
+    """Return the values with their gaps filled, and where those are."""
+    if not series.null_count():
+        return series.to_numpy(), None
+    return series.fill_null(filler).to_numpy(), series.is_null().to_numpy()
+
+
 def _physical(series: pl.Series) -> np.ndarray:
     return series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
 
 
 def _from_text(name: str, series: pl.Series) -> Column:
-    """Look rows up among the levels of a sample, which is quicker than finding every level."""
-    levels = series.gather_every(len(series) // _PROBE_ROWS + 1).drop_nulls().unique()
-    codes = _physical(series.cast(pl.Enum(levels), strict=False))
-    unknown = np.flatnonzero(codes < 0)
-    if len(unknown) > series.null_count():
-        rest = series.gather(unknown)
-        more = rest.drop_nulls().unique()
-        found = _physical(rest.cast(pl.Enum(more)))
-        codes = codes.copy()
-        codes[unknown] = np.where(found < 0, -1, found + len(levels))
-        levels = pl.concat([levels, more])
-    return _text_categories(name, codes, levels)
+    if len(series) <= FEW_ROWS:
+        return text_column(name, *factorize_objects(series.to_numpy()))
+    for seed in count():  # until no two texts share a hash
+        codes, bound = factorize(series.hash(seed).to_numpy())
+        levels = series.gather(examples(codes, bound))
+        if all(levels.gather(codes[b]).equals(series[b]) for b in spans(len(codes), _BLOCK_ROWS)):
+            break
+    return text_column(name, codes, levels.to_numpy(), _order(levels))
 
 
-def _text_categories(name: str, codes: np.ndarray, levels: pl.Series) -> Column:
-    return categories(name, codes, levels.to_numpy(), levels.arg_sort().to_numpy())
+def _from_categorical(name: str, series: pl.Series) -> Column:
+    """These codes are shared between columns, so they are neither dense nor sorted."""
+    codes, bound = factorize(_physical(series))
+    levels = series.gather(examples(codes, bound)).cast(pl.String)
+    return categories(name, codes, levels.to_numpy(), _order(levels))
+
+
+def _order(levels: pl.Series) -> np.ndarray:
+    return levels.arg_sort().to_numpy()[levels.null_count() :]

@@ -85,16 +85,9 @@ def open_source(data: Any) -> Source:
     if isinstance(data, Source):
         return data
     if is_a(data, "pandas", "DataFrame"):
-        place = {str(name): at for at, name in enumerate(data.columns)}
-        return Source(
-            tuple(map(str, data.columns)),
-            "pandas",
-            lambda names: [data.iloc[:, place[name]] for name in names],
-            data.index,
-        )
+        return replace(_keyed_source(data), index=data.index)
     if isinstance(data, Mapping):
-        key = {str(name): name for name in data}
-        return Source(tuple(map(str, data)), "pandas", lambda names: [data[key[n]] for n in names])
+        return _keyed_source(data)
     if is_a(data, "dask.dataframe", "DataFrame"):
         return _dask_source(data)
     if polars_is_stuck():
@@ -118,6 +111,11 @@ def open_source(data: Any) -> Source:
         f"data cannot be a {type(data).__name__}. Pass a pandas, polars or Dask frame, a mapping "
         "of columns, or a path."
     )
+
+
+def _keyed_source(data: Any) -> Source:
+    key = {str(name): name for name in data}
+    return Source(tuple(map(str, data)), "pandas", lambda names: [data[key[n]] for n in names])
 
 
 def _lazy_source(frame: Any) -> Source:

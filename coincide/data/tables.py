@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from coincide.data.codes import as_category, factorize
+from coincide.data.codes import as_category, examples, factorize
 from coincide.data.column import Column, categories, level_order, numbers
 from coincide.data.distinct import PROBE_ROWS, distinct_rows, pays_to_collapse, probe_rows
 from coincide.errors import CoincideError
@@ -110,11 +110,11 @@ def _joined_categories(parts: Sequence[Column]) -> Column:
     alike = len({levels.dtype.kind in "iuf" or levels.dtype for levels in filled}) == 1
     every = np.concatenate(filled, dtype=None if alike else object)
     places, count = factorize(every)
-    levels = np.empty(count, every.dtype)
-    levels[places] = every
+    levels = every[examples(places, count)]
     starts = np.cumsum([0] + [len(part.levels) for part in parts])
     codes = [
         np.append(places[start : start + len(part.levels)], -1).astype(np.int32)[part.values]
         for start, part in zip(starts, parts, strict=False)
     ]
-    return categories(first.name, np.concatenate(codes), levels, level_order(levels))
+    joined = categories(first.name, np.concatenate(codes), levels, level_order(levels))
+    return replace(joined, plain_text=any(part.plain_text for part in parts))
