@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from typing import Any
@@ -12,6 +12,7 @@ import numpy as np
 from coincide.analyses.drawing import Draw
 from coincide.analyses.options import priors_from
 from coincide.analyses.sampling import Gaps, Sampler, refuse_many_classes
+from coincide.analyses.text_columns import with_measurements
 from coincide.counting.engine import dependence, without_dependent
 from coincide.counting.rows import Rows
 from coincide.counting.spilled import Counted, spilled_counts
@@ -88,12 +89,24 @@ class Large:
     table: Table
     draw: Draw
     fitting: int
+    notes: tuple[str, ...]
 
     @staticmethod
-    def of(stream: Stream, sampler: Sampler, fitting: int, *, for_counts: bool) -> "Large":
-        """For exact counts the draw is of rows, since its job is to cut them into equal cells."""
+    def of(
+        stream: Stream,
+        sampler: Sampler,
+        fitting: int,
+        *,
+        for_counts: bool,
+        settled: Collection[str] = (),
+    ) -> "Large":
+        """For exact counts the draw is of rows, since its job is to cut them into equal cells.
+
+        The drawn rows decide which text, but for that of the `settled` columns, is measurements.
+        """
         draw = Draw.of(stream, sampler, _SAMPLE_SHARE * fitting, by_unit=not for_counts)
         table = stream.fold(draw.taken, concatenate)
+        table, notes = with_measurements(table, sampler, settled, for_counts=for_counts)
         options = replace(sampler.options, cluster=None)
         sampler = replace(sampler, options=options, model=take(table, np.arange(0)))
 
@@ -103,7 +116,7 @@ class Large:
         formula = sampler.formula.changed(lambda term: term.frozen_by(moments))
         for term in formula.left + formula.right:
             _require_row_wise(term, table)
-        return Large(stream, replace(sampler, formula=formula), table, draw, fitting)
+        return Large(stream, replace(sampler, formula=formula), table, draw, fitting, tuple(notes))
 
     @cached_property
     def census(self) -> tuple[Gaps, dict[Any, float]]:
@@ -121,7 +134,7 @@ class Large:
     def drawn_sample(self) -> tuple[Sample, list[str]]:
         """Return the sample of the drawn rows, with a note that names any class that they lack."""
         gaps, sizes = self.census
-        notes = self.sampler.notes_on(gaps)
+        notes = [*self.sampler.notes_on(gaps), *self.notes]
         unweighed = replace(self.sampler, options=replace(self.sampler.options, priors=None))
         sample = unweighed.sample(self.table)[0]
         held = [name in sample.classes for name in sizes]
@@ -145,7 +158,7 @@ class Large:
     def exact_sample(self) -> tuple[Sample, list[str]]:
         """Return a sample whose counts, pairs and class sizes are those of the whole table."""
         gaps, sizes = self.census
-        notes = self.sampler.notes_on(gaps)
+        notes = [*self.sampler.notes_on(gaps), *self.notes]
         if not any(sizes.values()):
             raise CoincideError(" ".join(["No rows are left.", *notes]))
         part = _classified(self.sampler, tuple(sizes), self.table)

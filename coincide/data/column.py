@@ -23,6 +23,7 @@ class Column:
         exact: The original int64 values, where float64 cannot tell them all apart.
         zone: The time zone that the dates had, if any.
         plain_text: True for categories that came as strings, which may yet spell measurements.
+        spelling: The decimal mark or the order of dates, if the values were read from such text.
     """
 
     name: str
@@ -34,6 +35,7 @@ class Column:
     exact: np.ndarray | None = None
     zone: str = ""
     plain_text: bool = False
+    spelling: str | None = None
 
     def __len__(self) -> int:
         return len(self.values)

@@ -15,12 +15,14 @@ from coincide.data.column import numbers
 from coincide.data.distinct import PROBE_ROWS, pays_to_collapse, probe_rows
 from coincide.data.files import reading
 from coincide.data.stream import FAN_IN, Keep, Stream, T, with_position
-from coincide.data.tables import COUNT, Table, concatenate, length, take
+from coincide.data.tables import COUNT, Table, collapsed, concatenate, length, take
 from coincide.data.typed import table_of
 from coincide.errors import CoincideError
 from coincide.runtime.workers import Workers
 
 CHUNK_ROWS, CHUNK_VALUES = 2_000_000, 20_000_000
+_FEW_GROUPS = 1_000  # in a probe; beyond that, coding each column is quicker
+_TELLING_COLUMNS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,7 @@ class PolarsStream(Stream):
     title: str
     workers: Workers
     notes: tuple[str, ...] = ()
+    known_sizes: Sequence[int] | None = None
     keep: Keep | None = None
 
     @property
@@ -52,9 +55,21 @@ class PolarsStream(Stream):
         return [part.slice(at, rows) for part, size in sizes for at in range(0, size or 1, rows)]
 
     @cached_property
-    def _sizes(self) -> list[int]:
+    def _sizes(self) -> Sequence[int]:
+        if self.known_sizes is not None:
+            return self.known_sizes
         with reading(self.title):
             return [part.select(pl.len()).collect().item() for part in self.parts]
+
+    @cached_property
+    def _is_plain_parquet(self) -> bool:
+        """Whether a slice of each part is read without the rows before it."""
+        plain = ("simple π", "Parquet SCAN", "PROJECT", "ESTIMATED")
+        with reading(self.title):
+            plans = [part.explain() for part in self.parts]
+        steps = [step.strip() for plan in plans for step in plan.splitlines()]
+        scans = sum(step.startswith("Parquet") for step in steps)
+        return scans == len(plans) and all(step.startswith(plain) for step in steps)
 
     def _batches(self) -> Iterator[pl.DataFrame]:
         empty = True
@@ -114,17 +129,17 @@ class PolarsStream(Stream):
     def whole(self, most: float) -> Table | None:
         if self.keep is not None:
             return super().whole(most)
-        # Most tables end within one chunk, and those are then read just once.
         frame, few = pl.concat(self.parts), int(min(most, self._chunk_rows))
         with reading(self.title):
-            head = frame.head(few + 1).collect()
-            if head.height <= few:
+            # Counting a query's rows runs it. Most end within one chunk, and then run just once.
+            counting_is_free = self.known_sizes is not None or self._is_plain_parquet
+            if not counting_is_free and (head := frame.head(few + 1).collect()).height <= few:
                 return self._table(head)
             return self._table(frame.collect()) if self.size <= most else None
 
     def _counted_chunks(self) -> Iterator[pl.DataFrame]:
         """Yield chunks with a last column of counts, collapsed where enough rows repeat."""
-        if not all(map(_is_plain_parquet, self.parts)):
+        if not self._is_plain_parquet:
             yield from (_counted(batch.get_columns()) for batch in self._batches())
             return
         repeating, slices = False, self.slices()
@@ -137,7 +152,7 @@ class PolarsStream(Stream):
                 advance()
 
     def distinct(self, most: float) -> Table | None:
-        """Collapse in polars, so that only the distinct rows' text is ever converted."""
+        """Collapse in polars, so that the rows that are held are few, and little text is converted."""
         if self.keep is not None:
             return super().distinct(most)
         held: list[pl.DataFrame] = []
@@ -145,50 +160,37 @@ class PolarsStream(Stream):
         for frame in self._counted_chunks():
             held.append(frame)
             if (rows := sum(frame.height for frame in held)) > room:
-                held = [_merged(held, always=rows > most)]
-                if held[0].height > most:
+                held = [pl.concat(held)]
+                keys = held[0].drop("count")
+                if rows > most and keys.hash_rows().n_unique() > most:
                     return None
+                if rows > most or _repeats(keys):
+                    held = [held[0].lazy().group_by(keys.columns).sum().collect(engine="streaming")]
                 room = min(most, max(room, 2 * held[0].height))
-        return self._table(_merged(held, always=False) if len(held) > 1 else held[0])
+        frame = pl.concat(held)
+        return collapsed(self._table(frame.drop("count") if frame["count"].max() == 1 else frame))
 
 
-def grouped_text(series: Sequence[pl.Series]) -> list[pl.Series] | None:
-    """Return the distinct rows and their counts, if that spares converting much text."""
-    if not any(one.dtype in (pl.String, pl.Categorical, pl.Enum) for one in series):
+def few_groups(series: Sequence[pl.Series]) -> list[pl.Series] | None:
+    """Return the distinct rows and their counts, if they are so few that polars finds them best."""
+    if len(series[0]) <= PROBE_ROWS or any(one.dtype == pl.Object for one in series):
         return None
-    frame = _by_position(series)
-    if frame.height > PROBE_ROWS and pl.Object not in frame.dtypes:
-        # Many groups slow polars down, while columns of few levels are still quick to code.
-        probe = frame[probe_rows(frame.height)]
-        if probe.n_unique() > probe.height / 2 > max(one.n_unique() for one in probe):
+    probe = probe_rows(len(series[0]))
+    for some in (series[:_TELLING_COLUMNS], series):
+        if _by_position(some)[probe].hash_rows().n_unique() > _FEW_GROUPS:
             return None
-    return _grouped(frame.lazy()).get_columns() if _repeats(frame) else None
+    return _grouped(_by_position(series).lazy()).get_columns()
 
 
 def _counted(series: Sequence[pl.Series]) -> pl.DataFrame:
-    frame = _by_position(series)
-    return (
-        _grouped(frame.lazy()) if _repeats(frame) else frame.with_columns(count=pl.lit(1, pl.Int64))
-    )
+    if (groups := few_groups(series)) is not None:
+        return pl.DataFrame(groups)
+    return _by_position(series).with_columns(count=pl.lit(1, pl.Int64))
 
 
 def _grouped(frame: pl.LazyFrame) -> pl.DataFrame:
     keys = [pl.nth(at).alias(str(at)) for at in range(len(frame.collect_schema()))]
     return frame.group_by(keys).agg(count=pl.len().cast(pl.Int64)).collect(engine="streaming")
-
-
-def _is_plain_parquet(frame: pl.LazyFrame) -> bool:
-    """Say whether a slice of the frame is read without the rows before it."""
-    steps = [line.strip() for line in frame.explain().splitlines()]
-    plain = ("simple π", "Parquet SCAN", "PROJECT", "ESTIMATED")
-    return any(s.startswith("Parquet") for s in steps) and all(s.startswith(plain) for s in steps)
-
-
-def _merged(frames: list[pl.DataFrame], always: bool) -> pl.DataFrame:
-    frame = pl.concat(frames)
-    if not (always or _repeats(frame.drop("count"))):
-        return frame
-    return frame.lazy().group_by(frame.columns[:-1]).sum().collect(engine="streaming")
 
 
 def _repeats(frame: pl.DataFrame) -> bool:

@@ -29,8 +29,9 @@ class Source:
         index: The row labels of a pandas input.
         stream: For a table that may not fit in memory, opens the named columns chunk by chunk.
             Its last argument readies a function to run in another process.
-        group: Returns the distinct rows and then their counts, or None if few rows repeat.
+        group: Returns the distinct rows and then their counts, or None unless they are few.
         remote: True if the table lives on Dask's workers.
+        settled: The columns of a file whose text its reader has typed already.
     """
 
     names: tuple[str, ...]
@@ -40,6 +41,7 @@ class Source:
     stream: Callable[[Sequence[str], Workers, Wrap], Stream] | None = None
     group: Callable[[Sequence[str]], Sequence[Any] | None] | None = None
     remote: bool = False
+    settled: frozenset[str] = frozenset()
 
     def checked(self, names: Sequence[str]) -> list[str]:
         """Return the names once each, having checked that each is that of just one column."""
@@ -81,7 +83,8 @@ class Source:
         return collapsed(self.load(names, workers))
 
 
-def open_source(data: Any) -> Source:
+def open_source(data: Any, *, hold: bool | None = None) -> Source:
+    """Return any kind of data as a source. `hold` is that of `Files.scan`."""
     if isinstance(data, Source):
         return data
     if is_a(data, "pandas", "DataFrame"):
@@ -93,12 +96,12 @@ def open_source(data: Any) -> Source:
     if polars_is_stuck():
         return Source(load_afresh(data, None), "polars", lambda n: load_afresh(data, list(n)))
     if is_a(data, "polars", "DataFrame"):
-        from coincide.data.polars_stream import grouped_text
+        from coincide.data.polars_stream import few_groups
 
         def fetch(names: Sequence[str]) -> list[Any]:
             return [data.get_column(name) for name in names]
 
-        return Source(tuple(data.columns), "polars", fetch, group=lambda n: grouped_text(fetch(n)))
+        return Source(tuple(data.columns), "polars", fetch, group=lambda n: few_groups(fetch(n)))
     if is_a(data, "polars", "LazyFrame"):
         return _lazy_source(data)
     if isinstance(data, str | os.PathLike):
@@ -106,7 +109,8 @@ def open_source(data: Any) -> Source:
 
         data = open_files(data)
     if is_a(data, "coincide.data.files", "Files"):
-        return _scanning_source(data.names, data.scan, data.title)
+        scan = partial(data.scan, hold=hold)
+        return replace(_scanning_source(data.names, scan, data.title), settled=data.settled)
     raise CoincideError(
         f"data cannot be a {type(data).__name__}. Pass a pandas, polars or Dask frame, a mapping "
         "of columns, or a path."
@@ -136,8 +140,8 @@ def _scanning_source(columns: tuple[str, ...], scan: Callable[..., Any], title: 
     from coincide.data.polars_stream import PolarsStream
 
     def stream(names: Sequence[str], workers: Workers, wrap: Wrap | None = None) -> PolarsStream:
-        parts, notes = scan(names)
-        return PolarsStream(parts, names, title, workers, tuple(notes))
+        parts, notes, sizes = scan(names)
+        return PolarsStream(parts, names, title, workers, notes, sizes)
 
     return Source(columns, "polars", lambda names: stream(names, Workers()).series(), stream=stream)
 
@@ -165,7 +169,7 @@ def on_dask(data: Any) -> Source:
 
     from coincide.data.dask_stream import DaskStream
 
-    local = open_source(data)
+    local = open_source(data, hold=False)
 
     def stream(names: Sequence[str], workers: Workers, wrap: Wrap) -> Stream:
         assert local.stream is not None

@@ -8,6 +8,7 @@ import numpy as np
 from coincide.data.codes import as_category, examples, factorize
 from coincide.data.column import Column, categories, level_order, numbers
 from coincide.data.distinct import PROBE_ROWS, distinct_rows, pays_to_collapse, probe_rows
+from coincide.data.measurements import as_measured
 from coincide.errors import CoincideError
 
 Table = dict[str, Column]
@@ -91,11 +92,16 @@ def _of_one_kind(parts: Sequence[Column]) -> list[Column]:
 
 
 def conformed(table: Table, model: Table) -> Table:
-    """Give each column that holds nothing the kind that it has in another part of the table."""
+    """Give columns the kinds that they have in another part of the table.
+
+    That changes those that hold nothing, and text that was read as numbers or dates there.
+    """
     return {name: _like(model.get(name, column), column) for name, column in table.items()}
 
 
 def _like(model: Column, column: Column) -> Column:
+    if column.plain_text and model.kind in ("number", "date"):
+        column = as_measured(column, model.kind, model.spelling)
     if column.kind == model.kind or not column.missing.all():
         return column
     gap, shape = -1 if model.kind == "category" else np.nan, (len(column), *model.values.shape[1:])

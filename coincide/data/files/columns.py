@@ -8,16 +8,20 @@ import re
 from collections import Counter
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
-from coincide.data.files import merges, numbers
+from coincide.data.cells import numbers
+from coincide.data.cells.guesses import Guesser, Labels, Typed
+from coincide.data.cells.spellings import MISSING_LABELS, tidy
+from coincide.data.files import merges
 from coincide.data.files.contents import reading
-from coincide.data.files.guesses import Guesser, Labels, Typed
 from coincide.data.files.options import ReadOptions, option, type_option
 from coincide.data.files.part import Part
-from coincide.data.files.spellings import MISSING_LABELS, tidy
 from coincide.data.files.survey import Tally, survey
 from coincide.data.files.verdicts import identifier_notes, judge_words, refuse_doubt, value_notes
 from coincide.errors import listing
+
+_SAMPLED_FILES = 5
 
 
 @dataclass(frozen=True)
@@ -36,8 +40,10 @@ Inquiry = Generator[Typed | Labels, Tally, Settled]
 def settle(
     parts: Sequence[Part], names: Sequence[str], options: ReadOptions, hold: bool
 ) -> dict[str, Settled]:
-    guesser = Guesser(parts, options)
-    inquiries = {name: _inquire(name, guesser) for name in names}
+    """Find how to read each of these columns. With `hold`, the passes keep their values."""
+    pointed = {name for part in parts for name in part.pointed}
+    guesser = Guesser(options, parts[0].head, {part.separator for part in parts}, pointed)
+    inquiries = {name: _inquire(name, _first_cells(name, parts), guesser) for name in names}
     guesses = {name: next(inquiry) for name, inquiry in inquiries.items()}
     settled = {}
     while guesses:
@@ -69,9 +75,12 @@ def _confirmed(name: str, found: Settled, parts: Sequence[Part], options: ReadOp
     return replace(found, notes=found.notes + notes)
 
 
-def _inquire(name: str, guesser: Guesser) -> Inquiry:
-    heads = [part.head[name] for part in guesser.parts if name in part.head]
-    sample = dict.fromkeys(cell for head in heads[:5] for cell in head if cell)
+def _first_cells(name: str, parts: Sequence[Part]) -> dict[str, None]:
+    heads = [part.head[name] for part in parts if name in part.head]
+    return dict.fromkeys(filter(None, chain(*heads[:_SAMPLED_FILES])))
+
+
+def _inquire(name: str, sample: dict[str, None], guesser: Guesser) -> Inquiry:
     wanted, notes = guesser.options.types.get(name), []
     guess = guesser.typed(name, sample, insist=False)
     if guess is None:
@@ -102,23 +111,17 @@ def _labels(name: str, sample: dict[str, None], guesser: Guesser, watch: bool) -
     """Read the column as text. Its odd cells join `sample`."""
     options = guesser.options
     usual = set() if name in options.types else set(MISSING_LABELS)
-    codes = set(map(tidy, sample)) - MISSING_LABELS - {""}
-    # Among codes such as EU and AS, NA is Namibia or North America.
-    is_code = (
-        bool(codes)
-        and all(re.fullmatch("[A-Z]{2}|[A-Z]{2,4}", c) for c in codes)
-        and any(len(c) == 2 for c in codes)
-    )
-    is_code = is_code and "NA" not in guesser.gap_spellings
-    missing = {"", *options.na, *usual} - ({"NA"} - set(options.na) if is_code else set())
-    known = tuple(c for c in sample if c == tidy(c) and c not in missing | MISSING_LABELS)
+    is_code = _are_codes(sample) and "NA" not in guesser.gap_spellings
+    missing = {"", *options.na} | (usual - {"NA"} if is_code else usual)
     last = None
     while True:
-        untidy = any(cell != tidy(cell) for cell in sample)
-        guess = Labels(known, untidy, tuple(sorted(missing & set(map(tidy, sample)))), watch)
+        neat = list(map(tidy, sample))
+        guess = Labels(neat != list(sample), tuple(sorted(missing.intersection(neat))), watch)
         if guess == last:
             break
         last, tally = guess, (yield guess)
+        if not tally.odd:
+            break
         sample |= dict.fromkeys(tally.odd)
     gaps = usual & set(map(tidy, tally.odd)) - set(options.na)
     notes = []
@@ -133,3 +136,10 @@ def _labels(name: str, sample: dict[str, None], guesser: Guesser, watch: bool) -
             f"If it is a label, use {type_option(name, 'text')}."
         )
     return Settled(guess, tally, notes)
+
+
+def _are_codes(sample: dict[str, None]) -> bool:
+    """Whether the labels are such as EU and AS, among which NA is Namibia or North America."""
+    labels = set(map(tidy, sample)) - MISSING_LABELS - {""}
+    short = all(re.fullmatch("[A-Z]{2,4}", label) for label in labels)
+    return short and any(len(label) == 2 for label in labels)

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from coincide.data.cells.dates import date_readings
 from coincide.data.files.contents import Content, as_utf8
-from coincide.data.files.dates import date_readings
 from coincide.data.files.layout import FIGURE
 from coincide.data.files.options import ReadOptions, option
 from coincide.data.files.part import Part

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from coincide.data.files.guesses import Typed
+from coincide.data.cells.guesses import Typed
+from coincide.data.cells.spellings import stripped
+from coincide.data.column import LARGEST_EXACT
 from coincide.data.files.options import type_option
 from coincide.data.files.part import Part
-from coincide.data.files.spellings import stripped
 from coincide.errors import CoincideError
 
-_LARGEST_EXACT = 2**53
 _TEXT, _VALUE = pl.col("text"), pl.col("value")
 
 
@@ -42,10 +42,10 @@ def merge_notes(name: str, parts: Sequence[Part], guess: Typed, largest: float) 
             )
         return None
 
-    if largest >= _LARGEST_EXACT:
+    if largest >= LARGEST_EXACT:
         huge = (
             _cells(name, parts, guess)
-            .filter(_VALUE.abs() >= _LARGEST_EXACT)
+            .filter(_VALUE.abs() >= LARGEST_EXACT)
             .with_columns(_TEXT.str.replace_all(r"^\+|[.,]0{0,2}$", ""))
             .filter(_TEXT.str.contains(r"^-?\d+([ ,.']\d{3})*$"))
         )

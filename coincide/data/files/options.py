@@ -2,16 +2,16 @@
 
 import shlex
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Literal, TypedDict
+from dataclasses import dataclass
+from typing import Literal, TypedDict, get_args
 
+from coincide.data.cells.guesses import CellOptions, ColumnType
 from coincide.errors import CoincideError, listing
 
 Format = Literal["csv", "excel", "parquet", "arrow", "jsonl", "json"]
-ColumnType = Literal["text", "number", "date"]
 
 _CHOICES = {
-    "format": ("csv", "excel", "parquet", "arrow", "jsonl", "json"),
+    "format": get_args(Format),
     "decimal": (".", ","),
     "date_order": ("dmy", "mdy", "ymd"),
     "quote": ('"', "'", ""),
@@ -36,7 +36,7 @@ class Given(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class ReadOptions:
+class ReadOptions(CellOptions):
     """Checked options. None leaves the matter to the file."""
 
     format: Format | None = None
@@ -47,10 +47,6 @@ class ReadOptions:
     header: int | None = None
     skip: int | None = None
     footer: int | None = None
-    decimal: str | None = None
-    date_order: str | None = None
-    na: tuple[str, ...] = ()
-    types: Mapping[str, ColumnType] = field(default_factory=dict)
 
 
 def checked(given: Given) -> ReadOptions:
@@ -76,7 +72,7 @@ def checked(given: Given) -> ReadOptions:
         raise CoincideError(f"There is no encoding {options['encoding']!r}.") from None
     types = options.get("types", {})
     if not isinstance(types, Mapping) or any(
-        kind not in ("text", "number", "date") for kind in types.values()
+        kind not in get_args(ColumnType) for kind in types.values()
     ):
         raise CoincideError(f"types must map columns to 'text', 'number' or 'date', not {types!r}.")
     na = options.get("na", ())

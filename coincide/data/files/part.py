@@ -21,6 +21,7 @@ class Part:
         fields: Each column's name in `frame`, which is safe from polars' patterns.
         head: The first cells of each column that is text yet to be typed.
         size: In bytes, roughly.
+        rows: How many `frame` has, if that is known without a pass over it.
         separator: Between cells. A semicolon suggests decimal commas.
         pointed: The columns whose decimal mark is known to be a point.
         text_figures: The columns in which a workbook stores some figures as text.
@@ -32,6 +33,7 @@ class Part:
     fields: dict[str, str]
     head: dict[str, list[str]]
     size: int
+    rows: int | None
     notes: tuple[str, ...] = ()
     separator: str = ""
     pointed: frozenset[str] = field(default_factory=frozenset)

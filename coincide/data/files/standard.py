@@ -7,12 +7,12 @@ from itertools import islice, takewhile, zip_longest
 
 import polars as pl
 
+from coincide.data.cells.spellings import tidied, tidy
 from coincide.data.files import footers, layout
 from coincide.data.files.census import Census, take_census
 from coincide.data.files.contents import Content
 from coincide.data.files.options import ReadOptions, option
 from coincide.data.files.part import HEAD_ROWS, ROW, Part
-from coincide.data.files.spellings import tidied, tidy
 from coincide.errors import CoincideError, counted
 
 _TAIL_ROWS = 12
@@ -108,7 +108,8 @@ def open_standard(content: Content, separator: str, options: ReadOptions) -> Par
         for row in repeats[:1]
     ]
     notes = (*above, *units, *again, *footnotes, *uneven, *(renamed if header else ()))
-    part = Part(title, frame, named, head, content.size, notes, separator)
+    rows = end - start - sum(start < row <= end for row in empty)
+    part = Part(title, frame, named, head, content.size, rows, notes, separator)
     return part.without_index([name for name, field in named.items() if field in index], options)
 
 

@@ -7,11 +7,13 @@ from typing import cast
 
 import polars as pl
 
+from coincide.data.cells.guesses import Labels, Typed
 from coincide.data.files.contents import reading
-from coincide.data.files.guesses import Labels, Typed
 from coincide.data.files.part import ROW, Part
 
 _MOST_ODD_CELLS = 500
+_BATCH_ROWS, _BATCH_CELLS = 500_000, 10_000_000
+_TEXT = pl.col("text")
 
 
 @dataclass
@@ -34,46 +36,43 @@ class Tally:
     places: dict[str, str] = field(default_factory=dict)
     held: dict[int, list[pl.Series]] = field(default_factory=dict)
 
+    def add_values(self, values: pl.Series) -> None:
+        self.values += len(values) - values.null_count()
+        if values.dtype == pl.Float64:
+            ends = cast(list[float], [values.max() or 0.0, values.min() or 0.0])
+            self.largest = max(self.largest, *map(abs, ends))
+
+    def add_odd(self, cells: pl.DataFrame, title: str) -> None:
+        counts = cells.group_by("text", maintain_order=True).agg(pl.len(), pl.col(ROW).first())
+        self.unlisted += len(cells)
+        for text, count, row in counts.head(2 * _MOST_ODD_CELLS).iter_rows():
+            if text in self.odd or len(self.odd) < _MOST_ODD_CELLS:
+                self.odd[text] += count
+                self.unlisted -= count
+                self.places.setdefault(text, f"row {row:,} of {title}")
+
 
 def survey(
     parts: Sequence[Part], guesses: Mapping[str, Typed | Labels], hold: bool
 ) -> dict[str, Tally]:
+    """Test the guesses on every cell. With `hold`, the tallies keep the values."""
     tallies = {name: Tally() for name in guesses}
+    is_odd = {guess: guess.odd(_TEXT) for guess in set(guesses.values())}
     for position, part in enumerate(parts):
         fields = {name: part.fields[name] for name in guesses if name in part.head}
         if not fields:
             continue
-        values, suspects = {}, {}
-        for name, key in fields.items():
-            text, guess = pl.col(key), guesses[name]
-            values[f"{key} value"] = guess.value(text)
-            suspects[f"{key} suspect"] = text.is_not_null() & guess.suspect(
-                text, pl.col(f"{key} value")
-            )
-        query = (
-            part.frame.select(ROW, *fields.values()).with_columns(**values).with_columns(**suspects)
-        )
+        values = [guesses[name].value(pl.col(key)).alias(key) for name, key in fields.items()]
+        rows = min(_BATCH_ROWS, _BATCH_CELLS // len(fields))
         with reading(part.title):
-            for batch in query.collect_batches(engine="streaming"):
-                for name, key in fields.items():
-                    tally, value = tallies[name], batch[f"{key} value"]
-                    tally.values += len(value) - value.null_count()
-                    if value.dtype == pl.Float64:
-                        ends = cast(list[float], [value.max() or 0.0, value.min() or 0.0])
-                        tally.largest = max(tally.largest, *map(abs, ends))
+            for batch in part.frame.select(ROW, *fields.values()).collect_batches(chunk_size=rows):
+                for (name, key), value in zip(fields.items(), batch.select(values), strict=True):
+                    tally, guess, text = tallies[name], guesses[name], batch[key]
+                    tally.add_values(value)
                     if hold:
                         tally.held.setdefault(position, []).append(value)
-                    if (suspect := batch[f"{key} suspect"]).any():
-                        cells = pl.DataFrame({"text": batch[key], ROW: batch[ROW]}).filter(suspect)
-                        _count(tally, cells.filter(guesses[name].odd(pl.col("text"))), part.title)
+                    suspects = guess.suspects(text, value).to_frame("text")
+                    if len(suspects) and len(odd := suspects.filter(is_odd[guess])["text"]):
+                        cells = pl.DataFrame({"text": text, ROW: batch[ROW]})
+                        tally.add_odd(cells.filter(_TEXT.is_in(odd.implode())), part.title)
     return tallies
-
-
-def _count(tally: Tally, cells: pl.DataFrame, title: str) -> None:
-    counts = cells.group_by("text", maintain_order=True).agg(pl.len(), pl.col(ROW).first())
-    tally.unlisted += len(cells)
-    for text, count, row in counts.head(2 * _MOST_ODD_CELLS).iter_rows():
-        if text in tally.odd or len(tally.odd) < _MOST_ODD_CELLS:
-            tally.odd[text] += count
-            tally.unlisted -= count
-            tally.places.setdefault(text, f"row {row:,} of {title}")

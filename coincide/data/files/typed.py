@@ -5,10 +5,14 @@ import io
 import json
 import re
 from contextlib import suppress
+from dataclasses import replace
+from itertools import compress
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
+from coincide.data.column import LARGEST_EXACT
 from coincide.data.files.contents import Content, as_utf8
 from coincide.data.files.options import Format, ReadOptions, option
 from coincide.data.files.part import HEAD_ROWS, ROW, Part
@@ -19,43 +23,62 @@ _STRING_OR_NAN = re.compile(rb'("(?:[^"\\]|\\.)*")|NaN')
 
 def open_typed(content: Content, kind: Format, options: ReadOptions, several: bool) -> Part:
     """With `several` files, folders such as year=2024 become columns."""
-    notes: list[str] = []
-    is_json = kind in ("json", "jsonl")
     if not content.size:
         raise CoincideError(f"{content.title} is empty.")
-    if is_json:
-        content, notes = as_utf8(content, options)
-        if options.format != "jsonl":
-            _refuse_one_object(content)
-        frame = _scan_json(content, kind)
-    else:
-        data = content.read() if content.gzipped else content.data
-        folders = several and isinstance(data, Path)
-        if kind == "parquet":
-            frame = pl.scan_parquet(data, glob=False, hive_partitioning=folders)
-        elif content.read(6) == b"ARROW1":
-            frame = pl.scan_ipc(data, glob=False, hive_partitioning=folders)
-        else:
-            frame = pl.read_ipc_stream(content.read()).lazy()
+    if kind not in ("json", "jsonl"):
+        return _part(content, _scan_binary(content, kind, several), options, texts=[])
+    content, notes = as_utf8(content, options)
+    if options.format != "jsonl":
+        _refuse_one_object(content)
+    frame = _scan_json(content, kind)
+    schema = frame.collect_schema()
+    floats = {name: at for at, name in enumerate(schema) if schema[name] == pl.Float64}
+    is_huge = ((pl.nth(at).abs() >= LARGEST_EXACT).any().alias(str(at)) for at in floats.values())
+    rows, *huge = frame.select(pl.len(), *is_huge).collect(engine="streaming").row(0)
+    # Beside a fraction, polars would round long ids. As text, they get the checks of a CSV's.
+    if rounded := list(compress(floats, huge)):
+        frame = _scan_json(content, kind, schema | dict.fromkeys(rounded, pl.String()))
+    # JSON has no dates, and polars makes text of a column in which numbers and words mix.
+    texts = [name for name in schema if schema[name] == pl.String] + rounded
+    part = _part(content, frame, options, texts)
+    return replace(part, rows=rows, notes=(*notes, *part.notes), pointed=frozenset(rounded))
+
+
+def _scan_binary(content: Content, kind: Format, several: bool) -> pl.LazyFrame:
+    data = content.read() if content.gzipped else content.data
+    folders = several and isinstance(data, Path)
+    if kind == "parquet":
+        return pl.scan_parquet(data, glob=False, hive_partitioning=folders)
+    if content.read(6) == b"ARROW1":
+        return pl.scan_ipc(data, glob=False, hive_partitioning=folders)
+    return pl.read_ipc_stream(content.read()).lazy()
+
+
+def _part(content: Content, frame: pl.LazyFrame, options: ReadOptions, texts: list[str]) -> Part:
+    """`texts` are the columns to type as cells. So are those that `types` gives another type."""
     schema = frame.collect_schema()
     fields = {name: f"c{at}" for at, name in enumerate(schema)}
-    frame = frame.select(pl.nth(at).alias(field) for at, field in enumerate(fields.values()))
-    # JSON has no dates, and polars makes text of a column in which numbers and words mix.
-    untyped = [name for name in schema if is_json and schema[name] == pl.String]
-    for name in schema.keys() & options.types.keys() - set(untyped):
-        dtype, kind_wanted = schema[name], options.types[name]
-        if not {"number": dtype.is_numeric(), "date": dtype.is_temporal()}.get(kind_wanted):
-            frame = frame.with_columns(pl.col(fields[name]).cast(pl.String))
-            untyped.append(name)
-    for name, dtype in schema.items():
-        if options.na and name not in untyped:
-            frame = frame.with_columns(_without(pl.col(fields[name]), dtype, options.na))
-    first = frame.select(fields[name] for name in untyped).head(HEAD_ROWS).collect()
-    head = {name: first[fields[name]].drop_nulls().to_list() for name in untyped}
-    frame = frame.with_row_index(ROW, 1)
+    texts = [
+        name
+        for name, dtype in schema.items()
+        if name in texts or (name in options.types and options.types[name] != _type_of(dtype))
+    ]
+    columns = {
+        fields[name]: pl.nth(at).cast(pl.String)
+        if name in texts
+        else _without(pl.nth(at), dtype, options.na)
+        for at, (name, dtype) in enumerate(schema.items())
+    }
+    frame = frame.select(**columns)
+    first = frame.select(fields[name] for name in texts).head(HEAD_ROWS).collect() if texts else {}
+    head = {name: first[fields[name]].drop_nulls().to_list() for name in texts}
+    part = Part(content.title, frame.with_row_index(ROW, 1), fields, head, content.size, None)
     index = [name for name in schema if re.fullmatch(r"__index_level_\d+__", name)]
-    part = Part(content.title, frame, fields, head, content.size, tuple(notes))
     return part.without_index(index, options)
+
+
+def _type_of(dtype: pl.DataType) -> str | None:
+    return "number" if dtype.is_numeric() else "date" if dtype.is_temporal() else None
 
 
 def _refuse_one_object(content: Content) -> None:
@@ -74,15 +97,15 @@ def _refuse_one_object(content: Content) -> None:
 
 
 def _without(values: pl.Expr, dtype: pl.DataType, na: tuple[str, ...]) -> pl.Expr:
-    if dtype.is_numeric():
+    if na and dtype.is_numeric():
         numbers = pl.Series(na).cast(pl.Float64, strict=False).drop_nulls().to_list()
         return pl.when(~values.cast(pl.Float64).is_in(numbers)).then(values) if numbers else values
-    if dtype in (pl.String, pl.Categorical, pl.Enum):
+    if na and dtype in (pl.String, pl.Categorical, pl.Enum):
         return pl.when(~values.cast(pl.String).is_in(na)).then(values)
     return values
 
 
-def _scan_json(content: Content, kind: Format) -> pl.LazyFrame:
+def _scan_json(content: Content, kind: Format, schema: Any = None) -> pl.LazyFrame:
     data = content.data
     # Python writes NaN and Windows a byte-order mark, though JSON allows neither.
     if content.read(3) == codecs.BOM_UTF8 or any(b"NaN" in block for block in content.blocks()):
@@ -90,8 +113,8 @@ def _scan_json(content: Content, kind: Format) -> pl.LazyFrame:
         data = _STRING_OR_NAN.sub(lambda match: match[1] or b"null", data)
     if kind == "json":
         whole = data if isinstance(data, bytes) else content.read()
-        return pl.read_json(io.BytesIO(whole), infer_schema_length=None).lazy()
+        return pl.read_json(io.BytesIO(whole), schema=schema, infer_schema_length=None).lazy()
     if isinstance(data, Path) and re.search(r"[*?\[]", str(data)):
         data = content.read()  # this reader takes every path for a glob
-    schema = pl.scan_ndjson(data, infer_schema_length=None).collect_schema()
+    schema = schema or pl.scan_ndjson(data, infer_schema_length=None).collect_schema()
     return pl.scan_ndjson(data, schema=schema)

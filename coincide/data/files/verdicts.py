@@ -1,13 +1,12 @@
 """What to refuse and what to point out, once a guess has met every cell of its column."""
 
 from collections import Counter
+from dataclasses import replace
 
-import polars as pl
-
-from coincide.data.files import dates, numbers
-from coincide.data.files.guesses import Guesser, Typed, best_readings
-from coincide.data.files.options import ReadOptions, option, type_option
-from coincide.data.files.spellings import PLAINLY_MISSING, Reading, is_missing, tidy
+from coincide.data.cells import dates, numbers
+from coincide.data.cells.guesses import CellOptions, Guesser, Typed, best_readings
+from coincide.data.cells.spellings import PLAINLY_MISSING, Reading, is_missing, tidy
+from coincide.data.files.options import option, type_option
 from coincide.data.files.survey import Tally
 from coincide.errors import CoincideError, counted, listing
 
@@ -49,9 +48,8 @@ def judge_words(
     if not tally.values or noun == "boolean":
         return []
     misfits = guesser.values(words)
-    others, fitting = best_readings(
-        misfits, Guesser(guesser.parts, ReadOptions()).readings(name, misfits)
-    )
+    unprompted = replace(guesser, options=CellOptions())
+    others, fitting = best_readings(misfits, unprompted.readings(name, misfits))
     if fitting == len(misfits) and others[0].noun == noun:
         fit = next(cell for cell in cells if cell not in misfits)
         raise CoincideError(
@@ -62,7 +60,7 @@ def judge_words(
     fractions = not getattr(reading, "whole", False)
     measured = len(cells) - len(misfits) > (2 * len(misfits) if fractions else _MANY_NUMBERS)
     if rare or (measured and len(misfits) <= _FEW_WORDS):
-        if rows == 1 and guesser.parts[0].head.get(name, [])[:1] == [word]:
+        if rows == 1 and word in guesser.heads.get(name, ())[:1]:
             as_text += f". If the row holds units, use {option('skip', 1)}"
         raise CoincideError(
             f"{name!r} holds {noun}s, but also {found}. If that stands for a missing value, use "
@@ -76,21 +74,13 @@ def judge_words(
     ]
 
 
-def _meaning(reading: Reading, cells: list[str]) -> list[object]:
-    return pl.DataFrame({"text": cells}).select(reading.value(pl.col("text"))).to_series().to_list()
-
-
 def refuse_doubt(name: str, guess: Typed, cells: list[str]) -> None:
     if guess.rival is None:
         return
-    meanings = list(
-        zip(cells, _meaning(guess.reading, cells), _meaning(guess.rival, cells), strict=True)
-    )
-    cell, one, other = next((each for each in meanings if each[1] != each[2]), meanings[0])
     setting = "decimal" if guess.reading.noun == "number" else "date_order"
     raise CoincideError(
-        f"In {name!r}, {cell!r} can be {one} or {other}, and no other cell tells which. For the "
-        f"first, use {option(setting, guess.reading.convention)}. "
+        f"In {name!r}, {guess.doubt(cells)}. "
+        f"For the first, use {option(setting, guess.reading.convention)}. "
         f"For the second, use {option(setting, guess.rival.convention)}."
     )
 
@@ -109,13 +99,13 @@ def value_notes(
         if "%y" in reading.formats[0] and reading.order and not options.date_order:
             remedy = f"For another order, use {option('date_order', 'ymd')}."
     elif isinstance(reading, numbers.Spelt | numbers.Plain):
-        commas = any(part.separator == "," for part in guesser.parts)
+        commas = "," in guesser.separators
         unusual = reading.mark == "," and (commas or not any("," in cell for cell in cells))
         if getattr(reading, "unit", "") == "%" or (unusual and not options.decimal):
             remedy = f"To read the column as labels, use {type_option(name, 'text')}."
     if remedy:
         cell = max(cells, key=len)
-        notes.append(f"In {name!r}, {cell!r} was read as {_meaning(reading, [cell])[0]}. {remedy}")
+        notes.append(f"In {name!r}, {cell!r} was read as {reading.of([cell])[0]}. {remedy}")
     if isinstance(reading, numbers.Plain) and name not in options.types and len(cells) > 4:
         days = (cell.partition(".")[0] for cell in cells)
         if all(len(day) == 5 and day.isdecimal() and int(day) in _RECENT_SERIALS for day in days):

@@ -9,7 +9,7 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum
 from python_calamine import SheetVisibleEnum as Visibility
 
-from coincide.data.files.clocks import clock_text
+from coincide.data.cells.clocks import clock_text
 from coincide.data.files.contents import Content
 from coincide.data.files.delimited import as_csv
 from coincide.data.files.layout import FIGURE

@@ -55,6 +55,16 @@ def test_json_as_python_and_windows_write_it(load):
         load('{"a": 1}\n' * 300 + '{"a": "oops"}\n')
 
 
+@pytest.mark.parametrize("form", ["{}\n{}\n{}\n", "[{}, {}, {}]"])
+def test_long_ids_in_json_do_not_merge_beside_a_fraction(load, form):
+    ids = [2**60, 2**60 + 1, 0.5]
+    text = form.format(*(f'{{"id": {number}, "x": 1.234}}' for number in ids))
+    with pytest.raises(CoincideError, match="one value as numbers"):
+        load(text)
+    assert load(text, types={"id": "text"})[0] == {"id": list(map(str, ids)), "x": [1.234] * 3}
+    assert load(form.format(*['{"x": 1.5e300}'] * 3)) == ({"x": [1.5e300] * 3}, "")
+
+
 def test_typed_formats_change_only_by_option(load):
     pl.DataFrame({"a": ["NA", " 1"], "b": [-9, 1], "c": [20240102] * 2}).write_parquet(
         file := io.BytesIO()
@@ -113,7 +123,7 @@ def test_a_sheet_laid_out_by_hand(load):
 def scan(request, tmp_path, monkeypatch):
     """Writes files, and scans some columns of them all as a small or as a large table."""
     if request.param == "lazy":
-        monkeypatch.setattr(table, "_HELD_BYTES", 0)
+        monkeypatch.setattr(table, "_HELD_ROWS", -1)
         monkeypatch.setattr(contents, "_LARGE_GZIP", 0)
 
     def run(files, columns, **options):
@@ -123,7 +133,7 @@ def scan(request, tmp_path, monkeypatch):
                 pl.DataFrame(content).write_parquet(path)
             else:
                 path.write_bytes(content.encode() if isinstance(content, str) else content)
-        parts, notes = coincide.open_files(tmp_path / "**" / "*", **options).scan(columns)
+        parts, notes, _ = coincide.open_files(tmp_path / "**" / "*", **options).scan(columns)
         parts = pickle.loads(pickle.dumps(parts))
         assert len(parts) == len(files)
         assert all(part.collect_schema().names() == columns for part in parts)
@@ -183,7 +193,7 @@ def test_a_long_row_is_refused_though_its_end_is_not_asked_for(scan):
 
 
 def test_a_large_file_is_not_loaded(tmp_path, monkeypatch):
-    monkeypatch.setattr(table, "_HELD_BYTES", 1000)
+    monkeypatch.setattr(table, "_HELD_ROWS", 1000)
     (path := tmp_path / "a.csv").write_text("x,y\n" + '1.5,"two\nlines"\n' * 50_000 + "\n")
     (part,) = coincide.open_files(path).scan(["y", "x"]).parts
     assert len(pickle.dumps(part)) < 20_000

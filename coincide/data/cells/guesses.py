@@ -1,16 +1,15 @@
 """The best reading of a column, as far as a sample of its cells can tell."""
 
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 import polars as pl
 
-from coincide.data.files import clocks, dates, numbers
-from coincide.data.files.options import ReadOptions
-from coincide.data.files.part import Part
-from coincide.data.files.spellings import (
+from coincide.data.cells import clocks, dates, numbers
+from coincide.data.cells.spellings import (
     MISSING_LABELS,
     Boolean,
     Reading,
@@ -20,8 +19,27 @@ from coincide.data.files.spellings import (
     tidy,
 )
 
+ColumnType = Literal["text", "number", "date"]
+
 _LEAST_SHARE = 0.3
 _WITNESS_COLUMNS = 50
+
+
+@dataclass(frozen=True)
+class CellOptions:
+    """What the user has said of the cells. None leaves the matter to them."""
+
+    decimal: str | None = None
+    date_order: str | None = None
+    na: tuple[str, ...] = ()
+    types: Mapping[str, ColumnType] = field(default_factory=dict)
+
+    @staticmethod
+    def spelt(convention: str | None, types: Mapping[str, ColumnType]) -> "CellOptions":
+        """Return the options that fix a reading's decimal mark, or its order of dates."""
+        if convention in numbers.MARKS:
+            return CellOptions(decimal=convention, types=types)
+        return CellOptions(date_order=convention, types=types)
 
 
 @dataclass(frozen=True)
@@ -44,24 +62,35 @@ class Typed:
             given |= value.cast(pl.Float64).is_in(codes.implode())
         return pl.when(~given).then(value)
 
-    def suspect(self, text: pl.Expr, value: pl.Expr) -> pl.Expr:
-        """Mark the cells that could change the guess."""
-        if self.rival is None:
-            return value.is_null()
-        return value.is_null() | self.rival.value(stripped(text)).is_null()
+    def suspects(self, text: pl.Series, values: pl.Series) -> pl.Series:
+        """Return the distinct cells that may be odd."""
+        if self.rival is not None:
+            return text.unique()
+        unread = values.null_count() > text.null_count()
+        return text.filter(values.is_null()).unique() if unread else text.clear()
 
-    def odd(self, suspects: pl.Expr) -> pl.Expr:
-        """Sift the suspects by a test that is too slow for every cell."""
-        if not self.na:
-            return suspects.is_not_null()
-        return self.reading.value(stripped(suspects)).is_null() | pl.lit(self.rival is not None)
+    def odd(self, text: pl.Expr) -> pl.Expr:
+        """Mark the cells that could change the guess."""
+        unread = self.value(text).is_null()
+        if self.rival is not None:
+            unread |= self.rival.value(stripped(text)).is_null()
+        elif self.na:
+            unread &= self.reading.value(stripped(text)).is_null()
+        return text.is_not_null() & unread
+
+    def doubt(self, cells: list[str]) -> str | None:
+        """Say how the rival reads one of these cells otherwise, if there is a rival."""
+        if self.rival is None:
+            return None
+        both = zip(cells, self.reading.of(cells), self.rival.of(cells), strict=True)
+        cell, one, other = max(both, key=lambda each: each[1] != each[2])
+        return f"{cell!r} can be {one} or {other}, and no other cell tells which"
 
 
 @dataclass(frozen=True)
 class Labels:
-    """Text. `known` labels need no second look, and `watch` asks for any numbers to be reported."""
+    """Text. `watch` asks for any numbers to be reported as odd."""
 
-    known: tuple[str, ...]
     untidy: bool
     na: tuple[str, ...]
     watch: bool = False
@@ -70,14 +99,14 @@ class Labels:
         text = tidied(text) if self.untidy else text
         return pl.when(~text.is_in(self.na)).then(text) if self.na else text
 
-    def suspect(self, text: pl.Expr, value: pl.Expr) -> pl.Expr:
-        return ~text.is_in(self.known) if self.known else text.is_not_null()
+    def suspects(self, text: pl.Series, values: pl.Series) -> pl.Series:
+        return text.unique()
 
-    def odd(self, suspects: pl.Expr) -> pl.Expr:
-        neat = tidied(suspects)
+    def odd(self, text: pl.Expr) -> pl.Expr:
+        neat = tidied(text)
         odd = neat.is_in(["", *MISSING_LABELS, *self.na])
         if not self.untidy:
-            odd |= neat != suspects
+            odd |= neat != text
         return odd | neat.cast(pl.Float64, strict=False).is_finite() if self.watch else odd
 
 
@@ -94,10 +123,18 @@ def best_readings(cells: Collection[str], readings: Sequence[Reading]) -> tuple[
 
 @dataclass(frozen=True)
 class Guesser:
-    """Guesses for the columns of one table, whose other columns may settle a doubt."""
+    """Guesses for the columns of one table, whose other columns may settle a doubt.
 
-    parts: Sequence[Part]
-    options: ReadOptions
+    Attributes:
+        heads: The first cells of each column.
+        separators: Those between the cells. A semicolon suggests decimal commas.
+        pointed: The columns whose decimal mark is known to be a point.
+    """
+
+    options: CellOptions = field(default_factory=CellOptions)
+    heads: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    separators: Collection[str] = ()
+    pointed: Collection[str] = ()
 
     def values(self, sample: Collection[str]) -> list[str]:
         """Return the distinct tidy cells that are not missing."""
@@ -134,16 +171,23 @@ class Guesser:
             return None
         if not wanted and best[0].noun == "number" and numbers.identifier(cells):
             return None
-        first, best = best[0], best if fitting == len(cells) else []
-        rivals = [
-            r for r in best if first.convention and r.convention not in (None, first.convention)
-        ]
-        if rivals and (usual := self._usual(first, cells)):
-            first, rivals = first if first.convention == usual else rivals[0], []
-        return Typed(first, rivals[0] if rivals else None, padded, self.options.na)
+        first, rival = self._contest(best, cells) if fitting == len(cells) else (best[0], None)
+        return Typed(first, rival, padded, self.options.na)
+
+    def _contest(
+        self, readings: Sequence[Reading], cells: Collection[str]
+    ) -> tuple[Reading, Reading | None]:
+        """Choose among readings that all fit, and give the rival if nothing rules it out."""
+        first = readings[0]
+        rival = next((r for r in readings if r.convention not in (None, first.convention)), None)
+        if rival is None or first.convention is None:
+            return first, None
+        if usual := self._usual(first, cells):
+            return first if first.convention == usual else rival, None
+        return first, rival
 
     def _decimal(self, name: str) -> str | None:
-        return "." if any(name in part.pointed for part in self.parts) else self.options.decimal
+        return "." if name in self.pointed else self.options.decimal
 
     def _usual(self, reading: Reading, cells: Collection[str]) -> str | None:
         """Return the convention that settles a tie, if the file gives good reason for one."""
@@ -152,28 +196,26 @@ class Guesser:
                 return "dmy"
             shown = self._conventions & {"dmy", "mdy"}
             return min(shown) if len(shown) == 1 else None
-        separators = {part.separator for part in self.parts}
         pointed = not any("," in cell for cell in cells)
-        if pointed and "," in separators:
+        if pointed and "," in self.separators:
             return "."
         shown = self._conventions & set(numbers.MARKS)
         if shown:
             return min(shown) if len(shown) == 1 else None
-        doubtful = ";" in separators or numbers.looks_grouped(cells)
+        doubtful = ";" in self.separators or numbers.looks_grouped(cells)
         return "." if pointed and not doubtful else None
 
     @cached_property
     def _conventions(self) -> set[str]:
         """The decimal marks and orders of dates that some column shows beyond doubt."""
         shown: set[str] = set()
-        part = self.parts[0]
         marked = [
-            name for name, head in part.head.items() if re.search(r"\d[-.,/]\d", "\n".join(head))
+            name for name, head in self.heads.items() if re.search(r"\d[-.,/]\d", "\n".join(head))
         ]
         # A workbook's true numbers say nothing of how its author types.
-        typed = [n for n in marked if n not in part.pointed or "," in "".join(part.head[n])]
+        typed = [n for n in marked if n not in self.pointed or "," in "".join(self.heads[n])]
         for name in typed[:_WITNESS_COLUMNS]:
-            cells = self.values(part.head[name])
+            cells = self.values(self.heads[name])
             best, fitting = best_readings(cells, self.readings(name, cells))
             conventions = {reading.convention for reading in best}
             if fitting == len(cells) and len(conventions) == 1:
@@ -184,7 +226,7 @@ class Guesser:
     def gap_spellings(self) -> set[str]:
         """The spellings of a missing value that the table uses among its numbers."""
         found: set[str] = set()
-        for head in self.parts[0].head.values():
+        for head in self.heads.values():
             gaps = MISSING_LABELS.intersection(head) - found
             if gaps and (cells := self.values(head)) and numbers.plain_reading(cells):
                 found |= gaps

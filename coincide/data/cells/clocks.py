@@ -7,7 +7,7 @@ from datetime import timedelta
 
 import polars as pl
 
-from coincide.data.files.spellings import Reading
+from coincide.data.cells.spellings import Reading
 
 _CLOCK = (
     r"^(?:(?P<days>-?[0-9]{1,5}) days?,? \+?)?(?P<minus>-)?(?P<hours>[0-9]{1,7}):"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from coincide.data.files.spellings import Reading
+from coincide.data.cells.spellings import Reading
 
 MARKS = (".", ",")
 

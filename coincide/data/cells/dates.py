@@ -8,7 +8,7 @@ from typing import Literal
 
 import polars as pl
 
-from coincide.data.files.spellings import Reading
+from coincide.data.cells.spellings import Reading
 
 # These match a cell's shape, in which each digit is a 9.
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}"

@@ -1,0 +1,77 @@
+"""Deciding which columns of text a formula takes as the numbers or dates that they spell."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from coincide.analyses.sampling import Sampler
+from coincide.data.column import Column
+from coincide.data.measurements import may_be_measured, measured
+from coincide.data.tables import Table, counts_of, take
+from coincide.errors import CoincideError, listing
+from coincide.formula.expression import Name
+from coincide.formula.feature import Term
+
+_FEW_LEVELS = 10  # which serve as well as categories
+_TRIAL_ROWS = 50
+
+
+def with_measurements(
+    table: Table, sampler: Sampler, settled: Collection[str], *, for_counts: bool
+) -> tuple[Table, list[str]]:
+    """Return the table with text read as numbers or dates where those are meant, and a note.
+
+    They are meant where a term cannot take text, as `near(x, 5)` cannot, and where a bare column
+    holds measurements. Labels, groups and the `settled` columns always keep their text.
+    """
+    formula, per_row = sampler.formula, sampler.per_row
+    terms = formula.right if sampler.has_classes else formula.left + formula.right
+    kept = {*settled, *sampler.options.by_columns, per_row.get("groups")}
+    kept |= {name for term in formula.left if sampler.has_classes for name in term.columns}
+    texts = {name for name in table if name not in kept and may_be_measured(table[name])}
+    terms = tuple(term for term in terms if texts.intersection(term.columns))
+    bare = {term.columns[0] for term in terms if _is_bare(term)}
+    needed = {name for term in terms if _refuses_text(term, table) for name in term.columns}
+    needed |= {per_row.get("weights", "")}
+    learning = sampler.left == "classes" and not for_counts
+
+    read = {}
+    for name in filter(texts.__contains__, table):
+        text = table[name]
+        wanted = name in needed or (name in bare and len(text.levels) > _FEW_LEVELS)
+        if not wanted or (found := measured(text)) is None:
+            continue
+        # Whole numbers are as likely codes, which teach a learner nothing unless they repeat.
+        if name in needed or not found.column.is_integer or (learning and _is_sparse(text, table)):
+            if found.doubt:
+                raise CoincideError(
+                    f"{name!r} holds {found.column.kind}s as text, but {found.doubt}. Convert the "
+                    "column, or write it inside C() for categories."
+                )
+            read[name] = found.column
+    note = f"The text of {listing(read)} was read as numbers or dates. C() keeps it as categories."
+    return table | read, [note] if read else []
+
+
+def _is_bare(term: Term) -> bool:
+    return term.detector is None and isinstance(term.arguments[0], Name)
+
+
+def _refuses_text(term: Term, table: Table) -> bool:
+    if _is_bare(term) or term.calls_env:
+        return False
+    own = {name: table[name] for name in term.columns}
+    complete = ~np.logical_or.reduce([column.missing for column in own.values()])
+    try:
+        feature = term.on(take(own, np.flatnonzero(complete)[:_TRIAL_ROWS]))
+        if feature.detector:
+            feature.take(~feature.missing).compare()
+    except CoincideError:
+        return True
+    return False
+
+
+def _is_sparse(column: Column, table: Table) -> bool:
+    """Whether most of the values occur only once."""
+    sizes = np.bincount(column.values + 1, counts_of(table))[1:]
+    return 2 * np.count_nonzero(sizes == 1) > np.count_nonzero(sizes)
