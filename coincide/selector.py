@@ -21,6 +21,11 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
 
     Args:
         formula: The terms to choose from, as in "~ . - id + C(zip)"; by default, every column.
+        priors: Each class's share, or "equal".
+        lag: Rows this near in the table are not independent.
+        seed: Deals the folds.
+        threads: How many to use; by default, one for each core.
+        env: Functions and values that the formula may use.
 
     Attributes:
         selection_: What `select` returned, with `formula`, `estimate` and `plot()`.

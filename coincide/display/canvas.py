@@ -4,6 +4,8 @@ from typing import Any
 
 from coincide.display.summary import shown
 
+MAIN, PALE, OTHER, ALERT = "#1f6fb2", "#a9cbe8", "#b8c2cc", "#c8501e"
+
 
 def axes_for(ax: Any = None, size: tuple[float, float] = (6.4, 4.0)) -> Any:
     """Return the user's matplotlib axes, or new ones."""
@@ -13,6 +15,15 @@ def axes_for(ax: Any = None, size: tuple[float, float] = (6.4, 4.0)) -> Any:
         ax = pyplot.subplots(figsize=size, layout="constrained")[1]
         ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def percent_ticks(axis: Any) -> None:
+    """Label shares as "5%" and "7.5%", with no idle zeros."""
+    axis.set_major_formatter(_as_percent)
+
+
+def _as_percent(share: float, _place: int) -> str:
+    return f"{round(100 * share, 8):g}%"
 
 
 def literal(value: object) -> str:

@@ -3,10 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from coincide.display.canvas import axes_for
+from coincide.display.canvas import MAIN, OTHER, axes_for, percent_ticks
 from coincide.display.summary import percent
-
-_ESTIMATE, _OTHER = "#1f6fb2", "#b8c2cc"
 
 
 def plot_errors(
@@ -17,12 +15,10 @@ def plot_errors(
     ax: Any = None,
 ) -> Any:
     """Draw one bar for each of `others`, then the estimate with its interval, then the floor."""
-    from matplotlib.ticker import PercentFormatter
-
     bars = {**others, "Minimum error": estimate, **({"Proven floor": floor} if floor else {})}
     ax = axes_for(ax, (6.4, 1.1 + 0.5 * len(bars)))
     own = len(others)
-    colours = [_ESTIMATE if place == own else _OTHER for place in range(len(bars))]
+    colours = [MAIN if place == own else OTHER for place in range(len(bars))]
     ax.barh(list(bars), list(bars.values()), height=0.6, color=colours)
     ends, texts = list(bars.values()), [percent(value) for value in bars.values()]
     if interval:
@@ -34,7 +30,7 @@ def plot_errors(
         ax.annotate(text, (end, place), (5, 0), textcoords="offset points", va="center")
     ax.set_xlim(0, max(1.15 * max(ends), 1.55 * ends[own], 0.01))
     ax.set_ylim(len(bars) - 0.5, -0.5)
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    percent_ticks(ax.xaxis)
     ax.set_xlabel("Share of rows misclassified")
     ax.tick_params(axis="y", length=0)
     return ax

@@ -27,13 +27,14 @@ from coincide.data.writing import write_text
 from coincide.display.summary import Summary
 from coincide.errors import listing
 from coincide.estimators.questions.inquiry import Inquiry
-from coincide.estimators.questions.refits import Refits
+from coincide.estimators.questions.refits import Refits, terms_of
 from coincide.estimators.questions.smallest_set import search
 from coincide.reporting.page import page
 from coincide.reporting.verdict import findings, headline
 from coincide.trees.fitting import Settings
 
 MOST_LEAVES = 16
+TREE_VALUES = 1_000_000  # rows × terms; a larger table lends only its shortlist of terms
 PARTS = (
     "bayes_error",
     "headroom",
@@ -51,8 +52,17 @@ class Report(Answer):
     """Every answer for one table. Each attribute is what the verb of that name returns.
 
     Attributes:
-        headroom: None without predictions.
-        tree: None where no term can be split.
+        formula: As it was given.
+        label: The name of what is predicted.
+        interval: Of `minimum_error`.
+        bayes_error: The minimum error, beside guessing and a real model.
+        headroom: The gap of the user's model; None without predictions.
+        importance: Which terms matter.
+        select: How few will do.
+        segments: Where the error sits.
+        ambiguity: The verdict on each row.
+        learning_curve: Whether more rows would help.
+        tree: One of at most 16 leaves; None where no term can be split.
         numbered: Whether row numbers point into the input; they do not for a streamed sample.
     """
 
@@ -164,21 +174,30 @@ def _report_of(prepared: Prepared, formula: str, guesses: np.ndarray | None) -> 
             headroom=done(None if guesses is None else headroom_of(regions, guesses)),
             learning_curve=done(learning_curve_of(prepared, inquiry)),
             ambiguity=done(ambiguity_of(prepared, inquiry)),
-            tree=done(_tree(prepared, inquiry, formula)),
+            tree=done(_tree(prepared, refits, formula)),
             numbered=prepared.large is None and COUNT not in prepared.table,
             **shared_fields(prepared, inquiry),
         )
 
 
-def _tree(prepared: Prepared, inquiry: Inquiry, formula: str) -> Tree | None:
+def _tree(prepared: Prepared, refits: Refits, formula: str) -> Tree | None:
     """A tree small enough for a page, on the terms and rows that the study kept."""
-    sample = inquiry.study.screened.sample
+    inquiry, notes = refits.inquiry, []
+    sample, learnt = inquiry.study.screened.sample, inquiry.study.model.table.origin
     usable = {feature.name: feature for feature in sample.features if splittable(feature)}
+    if left_out := listing(f.name for f in sample.features if f.name not in usable):
+        notes.append(f"The tree leaves out {left_out}, which it cannot split.")
+    listed = terms_of(refits.shortlist)
+    if len(sample) * len(usable) > TREE_VALUES and usable.keys() - listed:
+        usable = {name: feature for name, feature in usable.items() if name in listed}
+        notes.append(f"The tree chose among the {len(usable):,} most used terms.")
     if not usable:
         return None
-    left_out = listing(feature.name for feature in sample.features if feature.name not in usable)
-    notes = (f"The tree leaves out {left_out}, which it cannot split.",) * bool(left_out)
     priors = inquiry.priors if inquiry.balanced else sample.given_priors
     sample = replace(sample, features=tuple(usable.values()), units=(), given_priors=priors)
+    if len(learnt) < len(sample):  # that draw favoured rare classes
+        ones = np.ones(len(learnt), np.int64)
+        sample = replace(sample.take(learnt), weights=ones, given_priors=sample.priors)
+        notes.append(f"The tree grew on a seeded sample of {len(learnt):,} rows.")
     settings = Settings(max_leaf_nodes=MOST_LEAVES)
-    return tree_of(replace(prepared, sample=sample, notes=notes), formula, settings=settings)
+    return tree_of(replace(prepared, sample=sample, notes=tuple(notes)), formula, settings=settings)

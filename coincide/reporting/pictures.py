@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 from xml.etree import ElementTree
 
-from coincide.display.question_plots import LINE, WIDTH
+from coincide.display.question_plots import LINE, MARGIN, WIDTH
 
 _LINK = "{http://www.w3.org/1999/xlink}href"
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "coincide", "text.usetex": False}
@@ -46,7 +46,7 @@ def _size(name: str, ax: Any) -> tuple[float, float]:
         return max(ax.get_xlim()[1] + 0.2, WIDTH), 1.1 + _TREE_LINE * (bottom - top)
     if name == "bayes_error":
         return WIDTH, 0.8 + 0.45 * (bottom - top)
-    return WIDTH, 0.9 + LINE * (bottom - top) if bottom > top else 3.0
+    return WIDTH, MARGIN + LINE * (bottom - top) if bottom > top else 3.0
 
 
 def _inline(svg: str, prefix: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from coincide.analyses.request import Prepared
 from coincide.analyses.result import Result
 from coincide.data.frames import build_frame
+from coincide.data.tables import Table
 from coincide.display.summary import percent
 from coincide.estimators.questions.inquiry import Inquiry
 
@@ -25,9 +26,10 @@ class Answer(Result):
         minimum_error: The estimate for all the terms and rows.
         baseline: The error of always naming the likeliest class.
         balanced: Whether every error here is the balanced error, because a class is rare.
+        confidence: The level of the intervals, or None without any.
     """
 
-    COLUMNS: ClassVar[tuple[str, ...]] = ()  # of `to_frame`, where it may have no rows
+    _COLUMNS: ClassVar[tuple[str, ...]] = ()  # of `to_frame`, where it may have no rows
 
     minimum_error: float
     baseline: float
@@ -42,7 +44,7 @@ class Answer(Result):
         """Return the result as a frame, in the input's library."""
         if self.records():
             return super().to_frame()
-        return build_frame({name: [] for name in self.COLUMNS}, self.library)
+        return build_frame({name: [] for name in self._COLUMNS}, self.library)
 
 
 def shared_fields(prepared: Prepared, inquiry: Inquiry, *notes: str) -> dict[str, Any]:
@@ -55,6 +57,12 @@ def shared_fields(prepared: Prepared, inquiry: Inquiry, *notes: str) -> dict[str
         "estimator": "auto",
         **prepared.common(*notes, *[_BALANCED] * inquiry.balanced, *inquiry.outcome.notes),
     }
+
+
+def whole_label(prepared: Prepared) -> Table:
+    """The label's columns on every row of the input, whichever group of `by` it is in."""
+    names = list(dict.fromkeys(name for term in prepared.formula.left for name in term.columns))
+    return prepared.source.load(names, prepared.sample.workers)
 
 
 def wanted(inquiry: Inquiry, low: float, high: float) -> Interval:

@@ -14,7 +14,7 @@ from coincide.analyses.questions.answer import (
     wanted,
     with_range,
 )
-from coincide.analyses.questions.regions import Regions
+from coincide.analyses.questions.regions import Region, Regions
 from coincide.analyses.request import Prepared, analyse
 from coincide.analyses.result import Grouped
 from coincide.display import question_plots
@@ -39,7 +39,7 @@ class Segments(Answer):
         error_elsewhere: That on the rows in no segment.
     """
 
-    COLUMNS = ("rule", "rows", "share", "error", "low", "high", "share_of_errors")
+    _COLUMNS = ("rule", "rows", "share", "error", "low", "high", "share_of_errors")
 
     segments: list[dict[str, Any]]
     error: float
@@ -88,7 +88,10 @@ def segments(
     progress: bool | None = None,
     env: Mapping[str, Any] | None = None,
 ) -> Segments | Grouped[Segments]:
-    """Find a few readable rules for the rows on which even the best classifier errs most."""
+    """Find a few readable rules for the rows on which even the best classifier errs most.
+
+    A segment's error is counted on rows that neither taught the classifier nor placed its cuts.
+    """
     options = Options.among(locals())
 
     def compute(prepared: Prepared) -> Segments:
@@ -100,28 +103,42 @@ def segments(
 def segments_of(regions: Regions) -> Segments:
     inquiry, limit = regions.inquiry, regions.inquiry.limit
     wrong, overall = 1.0 * limit.wrong, limit.achieved.value
-    found, elsewhere = [], np.ones(len(wrong), bool)
-    for region in regions.find(limit.local_errors, wrong) if limit.signal else ():
-        error, margin = regions.mean(region.members, wrong)
-        thin = region.band and region.share < THIN
-        if error - margin <= overall or (thin and region.rows * (error - overall) < BOUNDARY_COST):
-            continue
-        elsewhere &= ~region.members
-        spread = error * (1 - error) * normal_quantile(inquiry.confidence) ** 2
-        rate = Rate(error, spread / margin**2 if min(margin, spread) > 1e-9 else region.rows)
-        found.append(
-            {
-                "rule": region.rule,
-                "rows": region.rows,
-                "share": region.share,
-                "error": error,
-                **ends(wanted(inquiry, *rate.interval(inquiry.confidence))),
-                "share_of_errors": region.share * error / overall,
-            }
-        )
+    parts = regions.find(limit.local_errors, wrong) if limit.signal else []
+    parts = [part for part in parts if _stands_out(regions, part, wrong)]
+    rates = [_rate(regions, part, wrong) for part in parts]
+    elsewhere = overall
+    if parts:
+        elsewhere = regions.mean(regions.measuring - sum(p.held_out for p in parts), wrong)[0]
+    errors = [part.share * rate.value for part, rate in zip(parts, rates, strict=True)]
+    total = sum(errors) + (1 - sum(part.share for part in parts)) * elsewhere
+    found: list[dict[str, Any]] = [
+        {
+            "rule": part.rule,
+            "rows": part.rows,
+            "share": part.share,
+            "error": rate.value,
+            **ends(wanted(inquiry, *rate.interval(inquiry.confidence))),
+            "share_of_errors": own / total,
+        }
+        for part, rate, own in zip(parts, rates, errors, strict=True)
+    ]
     return Segments(
         segments=sorted(found, key=lambda segment: -segment["share_of_errors"]),
         error=overall,
-        error_elsewhere=regions.mean(elsewhere, wrong)[0],
+        error_elsewhere=elsewhere,
         **shared_fields(regions.prepared, inquiry, *regions.notes),
     )
+
+
+def _stands_out(regions: Regions, region: Region, wrong: np.ndarray) -> bool:
+    """Whether the error is clearly above average, on rows that did not place the cuts."""
+    error, margin = regions.mean(region.held_out, wrong)
+    excess = error - regions.inquiry.limit.achieved.value
+    thin = region.band and region.share < THIN
+    return excess > margin and not (thin and region.rows * excess < BOUNDARY_COST)
+
+
+def _rate(regions: Regions, region: Region, wrong: np.ndarray) -> Rate:
+    error, margin = regions.mean(region.held_out, wrong)
+    spread = error * (1 - error) * normal_quantile(regions.inquiry.confidence) ** 2
+    return Rate(error, spread / margin**2 if min(margin, spread) > 1e-9 else region.held_out.sum())

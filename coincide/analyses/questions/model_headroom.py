@@ -34,6 +34,7 @@ class Headroom(Answer):
         gap: `error` less `minimum_error`, which a better model lowers to its own error.
         interval: Of the gap.
         has_gap: Whether that interval lies above 0.
+        error: The model's error.
         floor: A lower confidence bound, which honest predictions hardly ever beat.
         segments: Where the gap lies: each `rule`, its `rows`, the model's `error` there, what
             coincide's own classifier shows to be `achievable`, and the `gap` between them.
@@ -144,18 +145,20 @@ def headroom_of(regions: Regions, predictions: np.ndarray) -> Headroom:
 def _segments(regions: Regions, found: Gap) -> list[dict[str, Any]]:
     inquiry, segments = regions.inquiry, []
     for region in regions.find(found.regret, found.excess):
-        excess, margin = regions.mean(region.members, found.excess)
+        excess, margin = regions.mean(region.held_out, found.excess)
         if excess > max(margin, regions.mass @ found.excess / 2):
-            achieved = regions.mean(region.members, inquiry.limit.wrong)[0]
+            weights = regions.scored.weights * region.members
+            error = regions.mean(weights, found.excess + inquiry.limit.wrong)[0]
+            excess = min(excess, error)
             segments.append(
                 {
                     "rule": region.rule,
                     "rows": region.rows,
                     "share": region.share,
                     "gap": excess,
-                    **ends(wanted(inquiry, excess - margin, min(excess + margin, 1))),
-                    "error": achieved + excess,
-                    "achievable": achieved,
+                    **ends(wanted(inquiry, max(excess - margin, 0), min(excess + margin, 1))),
+                    "error": error,
+                    "achievable": error - excess,
                 }
             )
     return sorted(segments, key=lambda segment: -segment["gap"] * segment["share"])

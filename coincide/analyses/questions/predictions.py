@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from coincide.analyses.questions.answer import whole_label
 from coincide.analyses.request import Prepared
 from coincide.data.codes import as_category, observed
 from coincide.data.column import Column
@@ -31,7 +32,10 @@ class Predictions:
         return Predictions(values[:, 0] if values.shape[1] == 1 else values, list(given.columns))
 
     def read(self, prepared: Prepared) -> np.ndarray:
-        """Return each row's class (-1 for one that these rows lack), or row × class: its shares."""
+        """Return each row's class (-1 for one that these rows lack), or its shares.
+
+        Shares have a column for each class, and a last for the likeliest that these rows lack.
+        """
         column, classes = prepared.extras["predictions"], prepared.sample.classes
         if gaps := int(column.missing.sum()):
             raise CoincideError(
@@ -39,32 +43,56 @@ class Predictions:
                 "that has a label, or leave those rows out."
             )
         if column.kind == "vector":
-            return self._shares(column.values, classes)
-        return _classes(column, classes)
+            return self._shares(column.values, prepared)
+        return _classes(column, classes, in_group=prepared.members is not None)
 
-    def _shares(self, shares: np.ndarray, classes: Sequence[Any]) -> np.ndarray:
-        header = list(self.header)
-        if (places := _places(classes, header)).min() >= 0:
-            shares, header = shares[:, places], []
+    def _shares(self, shares: np.ndarray, prepared: Prepared) -> np.ndarray:
+        classes, header = prepared.sample.classes, list(self.header)
         unnamed = header == list(range(len(header)))
-        if not (unnamed and shares.shape[1] == len(classes) and _are_shares(shares)):
+        if unnamed and _places(classes, header).min() < 0:
+            header = _sorted_classes(prepared)
+        places = _places(classes, header)
+        if len(header) != shares.shape[1] or places.min() < 0 or not _are_shares(shares[:, places]):
             raise CoincideError(
                 "Predicted probabilities must lie between 0 and 1, with one column for each of "
-                f"{listing(classes)}: under those names, or in that order."
+                f"{listing(_sorted_classes(prepared))}: under those names, or in that order."
             )
-        return shares
+        absent = np.zeros(len(shares))
+        if prepared.members is not None:
+            lacking = set(_places(_sorted_classes(prepared), header).tolist()) - {-1, *places}
+            absent = shares[:, sorted(lacking)].max(1, initial=0)
+        return np.column_stack([shares[:, places], absent])
 
 
-def _classes(column: Column, classes: Sequence[Any]) -> np.ndarray:
+def _sorted_classes(prepared: Prepared) -> list[Any]:
+    """The whole table's classes as scikit-learn sorts them, whatever a category's own order."""
+    classes: list[Any] = list(prepared.sample.classes)
+    if prepared.members is not None and len(prepared.formula.left) == 1:
+        label = prepared.formula.left[0].on(whole_label(prepared)).column
+        classes = observed(as_category(label)).levels.tolist()
+    return _by_value(classes)
+
+
+def _by_value(classes: Sequence[Any]) -> list[Any]:
+    try:
+        return sorted(classes)
+    except TypeError:  # numbers beside text
+        return list(classes)
+
+
+def _classes(column: Column, classes: Sequence[Any], in_group: bool) -> np.ndarray:
     named, values = observed(as_category(column)), column.values
     levels = named.levels.tolist()
     if (codes := _places(levels, classes)).min() >= 0:
         return codes[named.values]
     if column.kind == "number" and len(classes) == 2 and _are_shares(values) and (values % 1).any():
-        return np.column_stack([1 - values, values])
+        order = _places(classes, _by_value(classes))
+        return np.column_stack([1 - values, values, 0 * values])[:, [*order, 2]]
     strangers = [level for level, code in zip(levels, codes, strict=True) if code < 0]
     misspelt = _plain(strangers) & _plain(classes)
-    if column.kind == "category" and codes.max() >= 0 and not misspelt:
+    # One group of `by` may lack a class, and so may a table; but there a stray number is no class.
+    whole = in_group and column.kind == "number" and not (values % 1).any()
+    if (column.kind == "category" or whole) and codes.max() >= 0 and not misspelt:
         return codes[named.values]
     raise CoincideError(
         f"The predictions hold {listing(strangers, 3)}, but the classes are {listing(classes)}. "

@@ -1,40 +1,42 @@
-"""A few readable rules for where a per-row quantity is high."""
+"""A few readable rules for where a per-row quantity is high, and rows on which to check them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from coincide.analyses.questions.rule_tree import RuleTree, chance_among, cut_back, grow
 from coincide.analyses.request import Prepared
-from coincide.analyses.tree_fitting import tree_of
 from coincide.data.codes import observed
 from coincide.errors import CoincideError, listing
 from coincide.estimators.error.rates import unit_shares
+from coincide.estimators.folds import Fold, deal_folds
 from coincide.estimators.intervals import normal_quantile, variance_of_sum
+from coincide.estimators.questions.histograms import coarse_bins, contrast
 from coincide.estimators.questions.inquiry import Inquiry
+from coincide.estimators.questions.ranking import term_use
 from coincide.formula.feature import Feature
-from coincide.trees.fitting import Settings
 from coincide.trees.inputs import inputs_of
-from coincide.trees.model import Model
-from coincide.trees.nodes import class_counts, leaves_of, trimmed
-from coincide.trees.rules import rules_of
 
-MOST_LEAVES, MOST_DEPTH = 8, 5
-CHANCE = 12.0  # the squared standard errors by which a split's sides must differ
-MINOR = 0.015  # of what all splits explain: what a split must, for each condition in its rules
 MOST_LEVELS, MOST_ELEMENTS = 100, 16  # beyond which a rule cannot be read
-MOST_ROWS = 60_000
+PLENTY = 20_000  # rows: from here on, some place the cuts and the others measure
+MOST_ROWS = 40_000  # that grow a tree
+MOST_TERMS = 24  # that a tree chooses from
+LENIENCE = 0.5  # on the price of a split in a fold's tree, which only has to retrace the rules
 
 
 @dataclass(frozen=True)
 class Region:
     """The scored rows that meet a rule, with their share of the population.
 
-    A `band` lies between two cuts of one number.
+    Attributes:
+        held_out: Each row's weight in this region, by cuts that were placed without that row.
+        band: Whether it lies between two cuts of one number.
     """
 
     rule: str
     members: np.ndarray
+    held_out: np.ndarray
     rows: int
     share: float
     band: bool
@@ -52,102 +54,114 @@ class Regions:
         kept = {feature.name for feature in self.features}
         left_out = listing(f.name for f in features if f.name not in kept)
         self.notes = [f"No readable rule can be made of {left_out}."] * bool(left_out)
+        self._plenty = self.scored.weights.sum() >= PLENTY
 
-    def mean(self, members: np.ndarray, values: np.ndarray) -> tuple[float, float]:
-        """The mean in a region, and half its interval."""
-        total = self.mass @ members
-        mean = float(self.mass @ (members * values) / total)
-        variance = variance_of_sum(self.scored, self.unit * members * (values - mean) / total)
+    @property
+    def measuring(self) -> np.ndarray:
+        """The weight of each row that measures regions."""
+        return self.scored.weights - self._placing if self._plenty else self.scored.weights
+
+    def mean(self, weights: np.ndarray, values: np.ndarray) -> tuple[float, float]:
+        """The mean over some of the rows' weight, and half its interval."""
+        if not (total := self.unit @ weights):
+            return 0.0, 1.0
+        mean = float(self.unit @ (weights * values) / total)
+        rows = replace(self.scored, weights=weights)
+        variance = variance_of_sum(rows, self.unit * (values - mean) / total)
         return mean, normal_quantile(self.inquiry.confidence) * float(np.sqrt(variance))
 
-    def find(self, expected: np.ndarray, counted: np.ndarray) -> Iterator[Region]:
+    def find(self, expected: np.ndarray, counted: np.ndarray) -> list[Region]:
         """Part the rows by rules under which `counted` differs.
 
-        `expected` is what the class shares expect of it, and owes nothing to a row's own label.
-        It chooses the terms, so that chance has little to choose from. But it blurs edges, so
-        the counts then help to place the cuts in those terms.
+        `expected` is what the class shares expect of it. That is steady, but blurs edges and
+        misses what no classifier has learnt, so the tree follows the mean of the two.
         """
-        model, features = None, self.features
-        for target in (expected, (expected + counted - counted.min()) / 2):
-            if not (features and np.ptp(target) > 1e-9 and np.ptp(counted) > 0):
-                return
-            model = self._grow(features, target)
-            if not model.inputs:
-                return
-            positions = self.scored.positions
-            values = np.array([one.read(self.prepared.table)[positions] for one in model.inputs])
-            shape = trimmed(model.shape, self._unfounded(model, values, counted))
-            used = {
-                model.inputs[at].term for at in shape.nodes["column"][shape.nodes["branches"] > 0]
-            }
-            features = tuple(feature for feature in features if feature.name in used)
-        assert model is not None
-        nodes = leaves_of(shape, values)
-        counts = class_counts(shape, nodes, np.zeros(len(nodes), np.int64), self.mass, 1)
-        model = replace(model, shape=shape, counts=np.tile(counts + 1e-12, 2))
-        for leaf, rule in zip(model.leaves, rules_of(model, range(len(model.leaves))), strict=True):
-            members = nodes == leaf
-            if members.any() and not members.all():
-                rows, share = int(self.scored.weights @ members), float(self.mass @ members)
-                yield Region(rule.condition, members, rows, share, _is_band(model, leaf))
+        target, chance = (
+            (expected + counted - counted.min()) / 2,
+            chance_among(len(self.features) or 1),
+        )
+        tree = self._tree(self._placing, target, counted, chance)
+        if tree is None:
+            return []
+        checks = [(tree, self.measuring)]
+        if not self._plenty:
+            again = [self._tree(f.train, target, counted, LENIENCE * chance) for f in self._folds]
+            checks = [(one, f.test) for one, f in zip(again, self._folds, strict=True) if one]
+        regions = []
+        for leaf, rule in tree.rules().items():
+            members, held_out = tree.leaves == leaf, np.zeros(len(counted), np.int64)
+            for check, weights in checks:
+                held_out += weights * self._retraced(check, members)
+            rows, share = int(self.scored.weights @ members), float(self.mass @ members)
+            regions.append(Region(rule, members, held_out, rows, share, tree.is_band(leaf)))
+        return regions
 
-    def _grow(self, features: tuple[Feature, ...], target: np.ndarray) -> Model:
-        """Each row enters as two, of the classes "low" and "high", which share its weight."""
+    def _retraced(self, tree: RuleTree, members: np.ndarray) -> np.ndarray:
+        """The rows in those leaves of a tree that lie mostly among `members`."""
+        inside = np.bincount(tree.leaves, self.mass * members)
+        return (2 * inside > np.bincount(tree.leaves, self.mass))[tree.leaves]
+
+    @cached_property
+    def _order(self) -> np.ndarray:
+        """The scored rows in an order that owes nothing to the table's."""
         study = self.inquiry.study
+        ranks = np.empty(len(study.screened.sample), np.int64)
+        ranks[study.screened.sample.order] = np.arange(len(ranks))
+        return np.argsort(ranks[study.scored.rows], kind="stable")
+
+    @cached_property
+    def _folds(self) -> list[Fold]:
+        return deal_folds(self.scored.rows, self._order, 5, np.random.default_rng(self.scored.seed))
+
+    @cached_property
+    def _placing(self) -> np.ndarray:
+        """The weight of each row that places the cuts."""
+        if self._plenty:
+            return np.sum([fold.test for fold in self._folds[1::2]], axis=0)
+        return self.scored.weights
+
+    def _tree(
+        self, weights: np.ndarray, target: np.ndarray, counted: np.ndarray, chance: float
+    ) -> RuleTree | None:
+        """The tree that some of the rows' weight bears out, if it has a split."""
+        some, mass = self._thinned(self.unit * weights)
+        if not (self.features and np.ptp(counted[some]) > 0):
+            return None
+        study = self.inquiry.study
+        features = self._promising(some, mass, target[some])
         sample = replace(study.screened.sample, features=features, left=(), units=())
-        ranks = np.argsort(study.screened.sample.order)[study.scored.rows]
-        some = np.argsort(ranks, kind="stable")[:: 1 + len(ranks) // MOST_ROWS]
-        high = np.clip(target[some] / max(target.max(), 0.5), 1e-6, 1 - 1e-6)
-        both = replace(
-            sample.take(np.tile(study.scored.rows[some], 2)),
-            labels=np.repeat(np.arange(2, dtype=np.int32), len(some)),
-            classes=("low", "high"),
-            weights=np.tile(self.mass[some], 2) * np.r_[1 - high, high],
-            given_priors=None,
-        )
-        effective = both.weights.sum() ** 2 / (both.weights @ both.weights)
-        least = effective * max(0.01, min(20 / self.scored.weights.sum(), 0.3))
-        settings = Settings(prune=False, max_depth=MOST_DEPTH, min_samples_leaf=least)
-        return tree_of(replace(self.prepared, sample=both), "", "gini", settings).model
+        sample = replace(sample.take(study.scored.rows[some]), weights=mass)
+        model = grow(self.prepared, sample, target[some], weights.sum())
+        if not model.inputs:
+            return None
+        rows = replace(self.scored, weights=weights)
+        tree = cut_back(model, self.prepared, rows, counted, chance)
+        return tree if tree.leaves.any() else None
 
-    def _unfounded(self, model: Model, values: np.ndarray, counted: np.ndarray) -> np.ndarray:
-        """The nodes to close, so that each split left pays its price in squared error."""
-        leaves, one_class = leaves_of(model.shape, values), np.zeros(len(counted), np.int64)
-        centred = counted - self.mass @ counted
-        sizes, sums, squares = (
-            class_counts(model.shape, leaves, one_class, weights, 1)[:, 0]
-            for weights in (self.mass, self.mass * centred, self.mass * centred**2)
-        )
-        explained = sums**2 / np.maximum(sizes, 1e-300)
-        lengths = np.ones(len(sums))
-        for node, parent in enumerate(model.parents[1:], 1):
-            lengths[node] += lengths[parent]
-        spreads = (squares - explained) / np.maximum(sizes, 1e-300)
-        chance = CHANCE * variance_of_sum(self.scored, self.unit * centred) + 1e-12
-        chance = chance * np.maximum(spreads / spreads[0], 1)
-        prices = np.maximum(MINOR * lengths * explained[model.leaves].sum(), chance)
-        while True:
-            worth, count = explained.copy(), np.ones(len(sums), np.int64)
-            closed = np.zeros(len(sums), bool)
-            for node in reversed(range(len(sums))):
-                if children := list(model.children(node)):
-                    opened = worth[children].sum() - prices[node]
-                    closed[node] = opened <= worth[node]
-                    if not closed[node]:
-                        worth[node], count[node] = opened, count[children].sum()
-            if count[0] <= MOST_LEAVES:
-                return closed
-            prices *= 1.3
+    def _thinned(self, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Rows and their mass. Of many, it takes evenly by mass, so that rare classes stay."""
+        rows = self._order[mass[self._order] > 0]
+        if len(rows) <= MOST_ROWS:
+            return rows, mass[rows]
+        steps = np.rint(np.cumsum(mass[rows]) * (MOST_ROWS / mass.sum()))
+        taken = np.diff(steps, prepend=0)
+        return rows[taken > 0], taken[taken > 0]
 
-
-def _is_band(model: Model, node: int) -> bool:
-    turns = set()
-    while node:
-        split = model.shape.nodes[parent := model.parents[node]]
-        if split["other"] < 0:
-            turns.add((split["column"], node - split["child"]))
-        node = parent
-    return len(turns) > len({column for column, _ in turns})
+    def _promising(
+        self, rows: np.ndarray, mass: np.ndarray, target: np.ndarray
+    ) -> tuple[Feature, ...]:
+        """Of many terms, those along which the target differs most, and the most used."""
+        if len(self.features) <= MOST_TERMS:
+            return self.features
+        places, use = self.inquiry.study.scored.rows[rows], term_use(self.inquiry.study.model)
+        contrasts = {
+            f.name: contrast(coarse_bins(f.column.values[places]), mass, target)
+            for f in self.features
+            if f.detector is None and f.kind != "vector"
+        }
+        chosen = sorted(contrasts, key=lambda name: -contrasts[name])[: 2 * MOST_TERMS // 3]
+        others = sorted(self.features, key=lambda f: (f.name not in chosen, -use[f.name]))
+        return tuple(others[:MOST_TERMS])
 
 
 def splittable(feature: Feature) -> bool:

@@ -10,6 +10,7 @@ from coincide.analyses.options import By, Missing, Options, Priors
 from coincide.analyses.questions.answer import (
     Answer,
     shared_fields,
+    whole_label,
 )
 from coincide.analyses.request import Prepared, analyse
 from coincide.analyses.result import HIDDEN, Grouped
@@ -21,9 +22,14 @@ from coincide.display.summary import Grid, Summary, percent
 from coincide.errors import counted
 from coincide.estimators.questions.inquiry import Inquiry
 from coincide.estimators.questions.rivals import rivals
-from coincide.estimators.questions.suspects import AMBIGUOUS, CLEAR, LOOKS_WRONG, suspects
+from coincide.estimators.questions.suspects import AMBIGUOUS, LOOKS_WRONG, VERDICTS, suspects
 
 _MOST_SHOWN = 10
+_MEANINGS = (
+    "rows like these nearly always have this label",
+    "rows like these have several labels",
+    "rows like these nearly always have another label",
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -31,6 +37,9 @@ class Ambiguity(Answer):
     """A verdict on every row. Arrays follow the input's rows; a dropped row has no values.
 
     Attributes:
+        classes: The sorted values of the label.
+        label: Each row's class.
+        predicted: Its likeliest class.
         shares: Row × `classes`, from a classifier that did not see the row.
         local_error: The error to expect among rows like this one: 1 less the largest share.
         suspicion: The share of the other classes. Sort by it to check labels.
@@ -38,6 +47,8 @@ class Ambiguity(Answer):
         counts: How many rows have each verdict.
         origin: Each row's position in the input.
         rivals: For each row, the positions of a few disagreeing rows, and then -1.
+        index: The input's index, if it is a pandas frame.
+        input_rows: How many rows the input has, in all groups of `by`.
     """
 
     classes: list[Any]
@@ -51,6 +62,7 @@ class Ambiguity(Answer):
     origin: np.ndarray = field(metadata=HIDDEN)
     rivals: np.ndarray = field(metadata=HIDDEN)
     index: Any = field(metadata=HIDDEN)
+    input_rows: int = field(metadata=HIDDEN)
 
     @property
     def disagreeing(self) -> list[list[Any]]:
@@ -98,15 +110,7 @@ class Ambiguity(Answer):
         )
         facts = [
             (verdict.capitalize(), f"{count:,} ({percent(count / self.rows)}): {meaning}")
-            for (verdict, count), meaning in zip(
-                self.counts.items(),
-                (
-                    "rows like these nearly always have this label",
-                    "rows like these have several labels",
-                    "rows like these nearly always have another label",
-                ),
-                strict=True,
-            )
+            for (verdict, count), meaning in zip(self.counts.items(), _MEANINGS, strict=True)
         ]
         doubted = np.flatnonzero(self.verdict == LOOKS_WRONG)
         top = doubted[np.argsort(-self.suspicion[doubted], kind="stable")[:_MOST_SHOWN]]
@@ -133,10 +137,19 @@ class Ambiguities(Grouped[Ambiguity]):
 
     def table(self) -> dict[str, Any]:
         """Return the columns of `to_frame`."""
-        records = self.records()
-        order = np.argsort(np.concatenate([result.origin for result in self.values()]))
-        names = dict.fromkeys(name for record in records for name in record if name != "row")
-        return {name: [records[at].get(name) for at in order] for name in names}
+        size = next(iter(self.values())).input_rows
+        columns: dict[str, np.ndarray] = {}
+        for group, result in self.items():
+            own, keys = result.table(), group if len(self.by) > 1 else (group,)
+            for name, key in zip(self.by[::-1], keys[::-1], strict=True):
+                own = {f"by_{name}" if name in own else name: [key] * len(result.origin), **own}
+            for name, values in own.items():
+                numbers = isinstance(values, np.ndarray)
+                if name not in columns:
+                    columns[name] = np.full(size, np.nan if numbers else None)
+                columns[name][result.origin] = values if numbers else objects(values)
+        table = {name: v.tolist() if v.dtype == object else v for name, v in columns.items()}
+        return table | {"disagreeing": [listed or [] for listed in table["disagreeing"]]}
 
     def to_frame(self) -> Any:
         """Return one row for each of the input's, under its index."""
@@ -145,7 +158,7 @@ class Ambiguities(Grouped[Ambiguity]):
 
     def summary(self) -> Summary:
         rows = [[str(group), *result.counts.values()] for group, result in self.items()]
-        grid = Grid([", ".join(self.by), CLEAR, AMBIGUOUS, LOOKS_WRONG], rows)
+        grid = Grid([", ".join(self.by), *VERDICTS], rows)
         return Summary(f"Rows by {', '.join(self.by)}", grids=[grid], notes=self.notes[:20])
 
 
@@ -167,16 +180,20 @@ def ambiguity(
 ) -> Ambiguity | Ambiguities:
     """Judge every row: is it clear, truly ambiguous, or does its label look wrong?"""
     options = Options.among(locals())
+    input_rows = 0
 
     def compute(prepared: Prepared) -> Ambiguity:
-        return ambiguity_of(prepared, Inquiry.of(prepared.sample))
+        nonlocal input_rows
+        if prepared.members is not None and not input_rows:
+            input_rows = length(whole_label(prepared))
+        return ambiguity_of(prepared, Inquiry.of(prepared.sample), input_rows)
 
     return analyse(
         formula, data, options, compute, left="classes", needs="every row", grouped=Ambiguities
     )
 
 
-def ambiguity_of(prepared: Prepared, inquiry: Inquiry) -> Ambiguity:
+def ambiguity_of(prepared: Prepared, inquiry: Inquiry, input_rows: int = 0) -> Ambiguity:
     sample, found, listed = inquiry.sample, suspects(inquiry), rivals(inquiry)
     classes = objects(list(sample.classes))
 
@@ -186,18 +203,19 @@ def ambiguity_of(prepared: Prepared, inquiry: Inquiry) -> Ambiguity:
         every[sample.positions] = values
         return every
 
-    verdicts = (CLEAR, AMBIGUOUS, LOOKS_WRONG)
+    sizes = np.bincount(found.verdicts, sample.weights, len(VERDICTS))
     return Ambiguity(
         classes=list(sample.classes),
-        counts={name: int(sample.weights @ (found.verdicts == name)) for name in verdicts},
+        counts=dict(zip(VERDICTS, map(int, sizes), strict=True)),
         label=aligned(classes[sample.labels], None),
         predicted=aligned(classes[found.shares.argmax(1)], None),
         shares=aligned(found.shares, np.nan),
         local_error=aligned(1 - found.shares.max(1), np.nan),
         suspicion=aligned(found.suspicion, np.nan),
-        verdict=aligned(found.verdicts, None),
+        verdict=aligned(objects(list(VERDICTS))[found.verdicts], None),
         origin=prepared.origin,
         rivals=aligned(np.where(listed < 0, -1, prepared.origin[sample.positions[listed]]), -1),
         index=prepared.source.index,
+        input_rows=input_rows or length(prepared.table),
         **shared_fields(prepared, inquiry),
     )

@@ -18,9 +18,11 @@ from coincide.display import question_plots
 from coincide.display.summary import Grid, Summary, percent
 from coincide.errors import listing
 from coincide.estimators.questions.inquiry import Inquiry
-from coincide.estimators.questions.refits import Refits, Unit
+from coincide.estimators.questions.refits import Refits, name_of
 from coincide.estimators.questions.smallest_set import Search, search
-from coincide.estimators.questions.worth import rises, stand_ins
+from coincide.estimators.questions.worth import Worth
+
+_ALL_SHOWN, _FEWEST_SHOWN, _MOST_SHOWN = 15, 5, 20
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -45,6 +47,15 @@ class Importance(Answer):
         """The terms whose loss is clearly felt, alone or with their stand-ins."""
         return [term["term"] for term in self.terms if term["matters"]]
 
+    @property
+    def _shown(self) -> list[dict[str, Any]]:
+        """Of many terms, those with a rise; or else the best few alone."""
+        if len(self.terms) <= _ALL_SHOWN:
+            return self.terms
+        rising = sum(term["rise_together"] > 0 for term in self.terms)
+        telling = sum(term["alone"] < self.baseline - 0.01 for term in self.terms)
+        return self.terms[: min(max(rising, min(telling, _FEWEST_SHOWN), 1), _MOST_SHOWN)]
+
     def summary(self) -> Summary:
         headline = "No single term is clearly missed"
         if self.leading:
@@ -60,14 +71,18 @@ class Importance(Answer):
                 + ", but has stand-ins" * bool(term["stand_ins"]),
                 with_range(term["alone"], term["alone_low"], term["alone_high"]),
             ]
-            for term in self.terms
+            for term in self._shown
         ]
+        if rest := self.terms[len(rows) :]:
+            rise, alone = max(t["rise"] for t in rest), min(t["alone"] for t in rest)
+            most = percent(rise) + " or less" * bool(rise)
+            rows.append([f"({len(rest):,} others)", most, f"{percent(alone)} or more"])
         grid = Grid(["term", "rise without it", f"{self._measure} with it alone"], rows)
         return Summary(headline, facts, [grid], self.notes)
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the largest rises with their intervals, and those without stand-ins too."""
-        return question_plots.plot_importance(self.terms, self._measure, ax)
+        return question_plots.plot_importance(self._shown, len(self.terms), self._measure, ax)
 
 
 def importance(
@@ -102,42 +117,35 @@ def importance(
 
 
 def importance_of(prepared: Prepared, refits: Refits, smallest: Search) -> Importance:
-    inquiry = refits.inquiry
-    single = rises(refits, smallest.kept)
-    groups = stand_ins(refits, smallest.kept, single)
+    inquiry, worth = refits.inquiry, Worth(refits, smallest.kept)
+    rises, limits = worth.rises(), worth.alone()
+    groups = worth.stand_ins(rises)
     terms: list[dict[str, Any]] = []
-    for unit, alone in zip(refits.units, refits.passing(refits.units), strict=True):
-        rise = single[unit]
+    for unit in refits.units:
+        rise, alone = rises[unit], limits[unit]
         own = max((g for g in groups if unit in g.units), key=lambda g: g.rise.value, default=None)
         terms.append(
             {
-                "term": _name(unit),
+                "term": name_of(unit),
                 "rise": rise.value,
                 **ends(wanted(inquiry, rise.low, rise.high)),
-                "alone": alone.limit.estimate,
-                **ends(wanted(inquiry, *alone.limit.interval(inquiry.confidence)), "alone_"),
+                "alone": alone.estimate,
+                **ends(wanted(inquiry, *alone.interval(inquiry.confidence)), "alone_"),
                 "matters": rise.clear or own is not None,
-                "stand_ins": ", ".join(_name(u) for u in own.units if u != unit) if own else "",
+                "stand_ins": ", ".join(name_of(u) for u in own.units if u != unit) if own else "",
                 "rise_together": (own.rise if own else rise).value,
             }
         )
     terms.sort(key=lambda term: (-term["rise_together"], -term["rise"], term["alone"]))
-    named = {tuple(map(_name, group.units)): group.rise.value for group in groups}
-    notes = [
-        f"{listing(names[:-1])} and {names[-1]!r} stand in for each other, so the loss of one "
-        f"is hardly felt. Without {'both' if len(names) == 2 else 'them all'}, "
-        f"the error rises by {percent(rise)}."
-        for names, rise in named.items()
-    ]
-    fields = shared_fields(prepared, inquiry, *notes, *refit_notes(refits))
+    named = {tuple(map(name_of, group.units)): group.rise.value for group in groups}
+    notes = [_note_on(names, rise) for names, rise in named.items()]
+    fields = shared_fields(prepared, inquiry, *notes, *refits.notes)
     return Importance(terms=terms, stand_ins=list(named), **fields)
 
 
-def refit_notes(refits: Refits) -> list[str]:
-    if refits.table is refits.inquiry.study.model.table:
-        return []
-    return [f"Sets of terms are compared on a seeded sample of {len(refits.table):,} rows."]
-
-
-def _name(unit: Unit) -> str:
-    return ":".join(unit)
+def _note_on(names: tuple[str, ...], rise: float) -> str:
+    return (
+        f"{listing(names[:-1], len(names))} and {names[-1]!r} stand in for each other, so the loss "
+        f"of one is hardly felt. Without {'both' if len(names) == 2 else 'them all'}, "
+        f"the error rises by {percent(rise)}."
+    )

@@ -16,18 +16,17 @@ from coincide.analyses.questions.answer import (
     wanted,
     with_range,
 )
-from coincide.analyses.questions.term_importance import refit_notes
 from coincide.analyses.request import Prepared, analyse
 from coincide.analyses.result import Grouped
 from coincide.display import question_plots
 from coincide.display.summary import Summary, percent
 from coincide.errors import counted, listing
 from coincide.estimators.questions.inquiry import Inquiry
-from coincide.estimators.questions.refits import Refits, terms_of
+from coincide.estimators.questions.refits import Refits, Unit, name_of, terms_of
 from coincide.estimators.questions.smallest_set import Search, flattery, search
 from coincide.formula.feature import Term
 
-_MOST_STEPS = 12
+_MOST_STEPS, _MOST_SHOWN = 12, 40
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -40,10 +39,12 @@ class Selection(Answer):
         columns: The table's columns that they use.
         dropped: The names of the other terms.
         estimate: Their minimum error, raised by as much as the search flatters it.
-        steps: The minimum error of the first term, of the first two, and so on.
+        interval: Of that estimate.
+        steps: The minimum error of the first term, of the first two, and so on. From the twelfth
+            to the last but one, it is None.
     """
 
-    COLUMNS = ("term", "error")
+    _COLUMNS = ("term", "error")
 
     formula: str
     terms: list[str]
@@ -59,24 +60,33 @@ class Selection(Answer):
             for term, error in zip(self.terms, self.steps, strict=True)
         ]
 
+    @property
+    def _short_formula(self) -> str:
+        if len(self.terms) <= _MOST_SHOWN:
+            return self.formula
+        start = " + ".join(self.formula.split(" + ")[:_MOST_SHOWN])
+        return f"{start} + ... (the whole is in .formula)"
+
     def summary(self) -> Summary:
         total = counted(len(self.terms) + len(self.dropped), "term")
         headline = f"{len(self.terms):,} of {total} will do"
         if not self.terms:
             headline = "No term clearly does better than guessing"
         facts = [
-            ("Formula", self.formula),
+            ("Formula", self._short_formula),
             (f"Minimum {self._measure}", with_range(self.estimate, **ends(self.interval))),
             ("With all terms", percent(self.minimum_error)),
             ("Guessing", percent(self.baseline)),
         ]
         if self.dropped:
-            facts.append(("Left out", listing(self.dropped, 12)))
+            facts.append(("Left out", listing(self.dropped)))
         return Summary(headline, facts, notes=self.notes)
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the minimum error as the terms are added, beside that of all terms."""
         steps = [(t, e) for t, e in zip(self.terms, self.steps, strict=True) if e is not None]
+        if skipped := len(self.terms) - len(steps):
+            steps[-1] = f"{skipped + 1:,} more terms", self.estimate
         return question_plots.plot_steps(
             steps, self.baseline, self.minimum_error, self._measure, ax
         )
@@ -125,27 +135,32 @@ def selection_of(prepared: Prepared, refits: Refits, smallest: Search) -> Select
     estimate = min(inquiry.estimate + rise, inquiry.limit.baseline)
     low, high = inquiry.interval
     below, above = inquiry.estimate - low, math.hypot(high - inquiry.estimate, margin)
-    firsts = [terms_of(kept[:size]) for size in range(1, min(len(kept), _MOST_STEPS))]
-    shift = inquiry.estimate - refits.full.limit.estimate
-    steps: list[float | None] = [
-        float(np.clip(fit.limit.estimate + shift, estimate, inquiry.limit.baseline))
-        for fit in refits.each(firsts)
-    ]
-    steps += [None] * (len(kept) - len(steps) - 1) + [estimate] * bool(kept)
 
     terms = {feature.name: feature.term for feature in prepared.sample.features if feature.term}
     label = " + ".join(term.text for term in prepared.formula.left)
     right = " + ".join(":".join(_as_written(terms[name]) for name in unit) for unit in kept)
     return Selection(
         formula=f"{label} ~ {right or 1}",
-        terms=[":".join(unit) for unit in kept],
+        terms=list(map(name_of, kept)),
         columns=list(dict.fromkeys(c for unit in kept for n in unit for c in terms[n].columns)),
-        dropped=[":".join(unit) for unit in refits.units if unit not in kept],
+        dropped=[name_of(unit) for unit in refits.units if unit not in kept],
         estimate=estimate,
         interval=wanted(inquiry, max(estimate - below, 0), min(estimate + above, 1)),
-        steps=steps,
-        **shared_fields(prepared, inquiry, *refit_notes(refits)),
+        steps=_steps(refits, kept, estimate),
+        **shared_fields(prepared, inquiry, *refits.notes),
     )
+
+
+def _steps(refits: Refits, kept: list[Unit], last: float) -> list[float | None]:
+    """The minimum error of ever more of the kept units, on the scale of the whole table's."""
+    inquiry = refits.inquiry
+    firsts = [terms_of(kept[:size]) for size in range(1, min(len(kept), _MOST_STEPS))]
+    shift = inquiry.estimate - refits.full.limit.estimate
+    steps: list[float | None] = [
+        float(np.clip(fit.limit.estimate + shift, last, inquiry.limit.baseline))
+        for fit in refits.each(firsts)
+    ]
+    return steps + [None] * (len(kept) - len(steps) - 1) + [last] * bool(kept)
 
 
 def _as_written(term: Term) -> str:

@@ -10,7 +10,6 @@ import numpy as np
 from coincide.estimators.auto.limit import find_floor
 from coincide.estimators.error.rates import Rate, error_rate
 from coincide.estimators.questions.inquiry import Inquiry
-from coincide.estimators.questions.refits import margin_of
 
 
 @dataclass(frozen=True)
@@ -32,11 +31,16 @@ class Gap:
 
 
 def gap(inquiry: Inquiry, predictions: np.ndarray) -> Gap:
-    """`predictions` are each row's class (-1 for none), or row × class: its shares."""
+    """`predictions` are each row's class (-1 for none), or row × class: its shares.
+
+    A last column of shares holds the largest among classes that these rows lack.
+    """
     study, rows, limit = inquiry.study, inquiry.scored, inquiry.limit
     screened = study.screened
     if predictions.ndim == 2:  # probabilities are taken to assume the table's class sizes
-        predictions = (predictions * rows.priors / screened.sample.class_sizes.clip(1)).argmax(1)
+        sizes = screened.sample.class_sizes.clip(1)
+        predictions = (predictions * np.r_[rows.priors / sizes, 1 / sizes.sum()]).argmax(1)
+        predictions[predictions == len(sizes)] = -1
     guesses = predictions[screened.kept][study.scored.rows]
     wrong = guesses != rows.labels
     error, excess = error_rate(rows, wrong), 1.0 * wrong - limit.wrong
@@ -45,7 +49,7 @@ def gap(inquiry: Inquiry, predictions: np.ndarray) -> Gap:
 
     # Both errors are counted on the same rows, so most of their sampling noise cancels. What is
     # left is the pairing's, and the part of the estimate's interval that is not sampling noise.
-    paired = margin_of(rows, excess, inquiry)
+    paired = inquiry.margin(rows, excess)
     low, high = limit.interval(inquiry.confidence)
     counted_low, counted_high = limit.achieved.interval(inquiry.confidence)
     shared = (0.45 * (counted_high - counted_low)) ** 2

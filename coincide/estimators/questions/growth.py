@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from coincide.estimators.auto.learning import ALL_VIEWS
 from coincide.estimators.auto.limit import Limit, find_limit
-from coincide.estimators.auto.study import Scored, Study
 from coincide.estimators.error.rates import mean_and_variance
 from coincide.estimators.questions.inquiry import Inquiry
-from coincide.estimators.questions.refits import margin_of
 
 HALVINGS = 5
 FEWEST_ROWS = 20
@@ -45,31 +43,32 @@ class Growth:
 
 def growth(inquiry: Inquiry) -> Growth:
     """Every model is scored on the same held-out rows, so that small ones are not judged by few."""
-    study = inquiry.study
-    total, learning = len(study.model.table), study.learning_rows()
+    study = inquiry.on_learning_rows
+    total = len(study.model.table)
     fewest = max(FEWEST_ROWS, 3 * len(inquiry.sample.classes))
     wanted = [size for step in range(1, HALVINGS + 1) if (size := total >> step) >= fewest]
-    draws = {len(table): (table, splits) for table, splits in map(inquiry.fewer_rows, wanted)}
+    draws = {int(kept.sum()): kept for kept in map(inquiry.fewer_rows, wanted)}
     sizes, views = sorted(draws.keys() - {total}), inquiry.views
 
     def limit_at(size: int) -> Limit:
-        model = study.relearn(*draws[size], views if size > SMALL else ALL_VIEWS).model
-        shares = np.empty_like(learning.shares)
+        model = study.relearn(
+            *inquiry.part(draws[size]), views if size > SMALL else ALL_VIEWS
+        ).model
+        shares = np.empty_like(study.scored.shares)
         for fold, classifier in enumerate(model.classifiers):
             own = study.model.splits.held_out(fold)
-            shares[own] = classifier.shares(study.model.table.take(own))
-        scored = Scored(learning.sample, learning.rows, shares)
-        return find_limit(Study(study.screened, model, scored), inquiry.priors)
+            shares[own] = classifier.shares(study.model.table, own)
+        scored = replace(study.scored, shares=shares)
+        return find_limit(replace(study, model=model, scored=scored), inquiry.priors)
 
     limits: list[Limit] = []
-    for limit in study.screened.sample.workers.map(limit_at, sizes[::-1]):
+    for limit in inquiry.workers.map(limit_at, sizes[::-1]):
         limits.insert(0, limit)
         inquiry.advance()
     gain, falling = 0.0, False
     if limits:
-        same_rows = Study(study.screened, study.model, learning)
-        saved = 1.0 * limits[-1].wrong - find_limit(same_rows, inquiry.priors).wrong
-        rows = inquiry.rows_of(same_rows)
+        saved = 1.0 * limits[-1].wrong - find_limit(study, inquiry.priors).wrong
+        rows = inquiry.rows_of(study)
         gain = mean_and_variance(rows, saved)[0]
-        falling = gain > margin_of(rows, saved, inquiry)
+        falling = gain > inquiry.margin(rows, saved)
     return Growth([*sizes, total], [*limits, inquiry.limit], gain, falling)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -17,12 +18,14 @@ from coincide.estimators.auto.limit import Limit, find_limit
 from coincide.estimators.auto.scores import surprise
 from coincide.estimators.auto.study import Study, study
 from coincide.estimators.auto.table import Table
+from coincide.estimators.error.rates import mean_and_variance
+from coincide.estimators.intervals import normal_quantile
 from coincide.estimators.sample import Sample
 from coincide.registry import Estimate
+from coincide.runtime.workers import Workers
 
 SAME_LOSS = 0.02  # fewer views will do if they add less than this share to the log loss
-TREES = "trees"
-BASIC_VIEWS = ALL_VIEWS[: [view.name for view in ALL_VIEWS].index(TREES) + 1]
+BASIC_VIEWS = ALL_VIEWS[: [view.name for view in ALL_VIEWS].index("trees") + 1]
 _BLENDED_ROWS = 12_000
 _LEAST_PER_CLASS = 2
 
@@ -77,6 +80,16 @@ class Inquiry:
             return self.limit.interval(self.confidence)
         return self.outcome.interval
 
+    @property
+    def workers(self) -> Workers:
+        """The sample's threads, without a progress bar of their own."""
+        return self.study.screened.sample.workers
+
+    @cached_property
+    def on_learning_rows(self) -> Study:
+        """The study, scored on its learning rows alone, as every refit is."""
+        return replace(self.study, scored=self.study.learning_rows())
+
     @cached_property
     def scored(self) -> Sample:
         """The rows that `limit.wrong` and `limit.local_errors` speak of."""
@@ -108,14 +121,19 @@ class Inquiry:
         odds = learnt.scored.shares * learnt.costs(priors)
         return odds / odds.sum(1, keepdims=True)
 
+    def margin(self, rows: Sample, differences: np.ndarray) -> float:
+        """Half the interval of a mean difference. It stays open where no row happens to differ."""
+        variance = mean_and_variance(rows, differences)[1] + 1 / float(rows.weights.sum()) ** 2
+        return normal_quantile(self.confidence) * math.sqrt(variance)
+
     @contextmanager
     def progress(self, title: str) -> Iterator[None]:
         """Show a bar that moves with each model fitted."""
         with self.sample.workers.bar(title, None) as self.advance:
             yield
 
-    def fewer_rows(self, size: int, *, favour_rare: bool = False) -> tuple[Table, Splits]:
-        """About `size` of the learning rows, in their own folds. Smaller draws lie in larger."""
+    def fewer_rows(self, size: int, *, favour_rare: bool = False) -> np.ndarray:
+        """A mask of about `size` of the learning rows. Smaller draws lie in larger."""
         table, splits = self.study.model.table, self.study.model.splits
         sizes = np.bincount(table.labels, minlength=table.classes)
         groups = self.study.screened.sample.groups
@@ -128,10 +146,16 @@ class Inquiry:
             quota = size * ((shares + 1 / len(sizes)) / 2 if favour_rare else shares)
             kept = _places(table.labels) < np.maximum(quota, _LEAST_PER_CLASS)[table.labels]
             kept |= _places(splits.fold) < _LEAST_PER_CLASS
+        enough = size < len(table) and all(kept[rows].any() for rows in splits.train)
+        return kept if enough else np.ones(len(table), bool)
+
+    def part(self, kept: np.ndarray) -> tuple[Table, Splits]:
+        """The learning rows under a mask, in their own folds."""
+        table, splits = self.study.model.table, self.study.model.splits
+        if kept.all():
+            return table, splits
         renumbered = np.cumsum(kept) - 1
         train = tuple(renumbered[rows[kept[rows]]] for rows in splits.train)
-        if size >= len(table) or not all(map(len, train)):
-            return table, splits
         return table.take(np.flatnonzero(kept)), replace(
             splits, fold=splits.fold[kept], train=train
         )

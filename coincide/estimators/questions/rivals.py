@@ -9,7 +9,7 @@ import numpy as np
 
 from coincide.counting.neighbours import nearest
 from coincide.estimators.questions.inquiry import Inquiry
-from coincide.estimators.questions.refits import term_use
+from coincide.estimators.questions.ranking import term_use
 from coincide.estimators.sample import Sample
 from coincide.estimators.space import space_of
 from coincide.formula.feature import Feature

@@ -12,9 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from coincide.estimators.error.rates import mean_and_variance
-from coincide.estimators.questions.refits import Fit, Refits, Unit, margin_of, terms_of
+from coincide.estimators.questions.refits import Fit, Refits, Unit, terms_of
 
 FEWEST_BLOCKS, MOST_BLOCKS = 8, 48  # many terms are taken away a block at a time
+BUDGET = 900  # terms × fits
 ENOUGH_CHECKED = 2_000  # rows
 
 
@@ -29,7 +30,7 @@ class Search:
 def search(refits: Refits, fold: int | None = None) -> Search:
     """Search with all the rows, or without looking at how one fold's rows are classified."""
     judges = slice(None) if fold is None else refits.splits.fold != fold
-    ranked, best, tried = refits.ranked(fold), refits.full, set()
+    ranked, best, tried = refits.ranked(fold)[: len(refits.shortlist)], refits.full, set()
 
     def fit_of(units: Sequence[Unit]) -> Fit:
         tried.add(terms_of(units))
@@ -49,12 +50,19 @@ def search(refits: Refits, fold: int | None = None) -> Search:
         for units in (kept, ranked[: 2 * size]):
             best = min(best, fit_of(units), key=lambda fit: refits.loss(fit, judges))
         kept = kept if will_do(kept) else ranked[: 2 * size]
+    elif not will_do(kept):  # one fold's shortlist may fall short
+        best = fit_of(kept)
     return Search(pruned(kept, will_do), tried)
+
+
+def affordable(units: int) -> int:
+    """How many fits of this many units one pass may take."""
+    return min(max(BUDGET // max(units, 1), FEWEST_BLOCKS), MOST_BLOCKS)
 
 
 def pruned(units: Sequence[Unit], will_do: Callable[[list[Unit]], bool]) -> list[Unit]:
     """Take away what can be spared, from the last unit to the first."""
-    widest, finest = -(-len(units) // FEWEST_BLOCKS), -(-len(units) // MOST_BLOCKS)
+    widest, finest = -(-len(units) // FEWEST_BLOCKS), -(-len(units) // affordable(len(units)))
     kept, stop, step = list(units), len(units), widest
     while stop:
         start = max(stop - step, 0)
@@ -79,13 +87,13 @@ def flattery(refits: Refits, found: Search) -> tuple[float, float]:
     for fold in range(len(refits.splits.train)):
         again, own = search(refits, fold), folds == fold
         other = refits.of(again.kept)
-        differences[own] = (1.0 * other.limit.wrong - chosen.limit.wrong)[own]
+        differences[own] = (1.0 * other.wrong - chosen.wrong)[own]
         checked |= own
         tried |= again.tried
         if checked.sum() >= ENOUGH_CHECKED or len(tried) > 2 * len(found.tried) + 8:
             break
     rows, differences = refits.rows.take(checked), differences[checked]
-    margin = margin_of(rows, differences, refits.inquiry) if differences.any() else 0.0
+    margin = refits.inquiry.margin(rows, differences) if differences.any() else 0.0
     lost, variance = mean_and_variance(rows, differences)
     # A loss on few rows is mostly noise, and counts as far as it stands out from that.
     return (lost**3 / (lost**2 + variance) if lost > 0 else 0.0), margin

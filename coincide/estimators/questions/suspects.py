@@ -10,13 +10,13 @@ from coincide.estimators.questions.inquiry import Inquiry
 
 CLEAR, AMBIGUOUS, LOOKS_WRONG = VERDICTS = ("clear", "ambiguous", "looks wrong")
 SURE = 0.75  # the share of its own class at which a row is clear
-WRONG_ODDS, WRONG_ODDS_IF_EQUAL = 4.0, 2.0
-STRAY = 0.7
+WRONG_ODDS, WRONG_ODDS_IF_EQUAL = 4.0, 2.0  # at the table's class sizes, and at equal ones
+STRAY = 0.7  # the part of a row's own share that stray labels must account for
 
 
 @dataclass(frozen=True)
 class Suspects:
-    """One entry for each row of the inquiry's sample."""
+    """One entry for each row of the inquiry's sample. `verdicts` are positions in `VERDICTS`."""
 
     shares: np.ndarray
     suspicion: np.ndarray
@@ -40,8 +40,9 @@ def suspects(inquiry: Inquiry) -> Suspects:
     stray = np.mean([one.blend.noise for one in inquiry.study.model.classifiers]) / len(sizes)
     wrong = odds_against(natural) >= WRONG_ODDS
     wrong &= if_equal >= np.where(stray >= STRAY * own, 1.0, WRONG_ODDS_IF_EQUAL)
-    verdicts = np.where(shares[rows, sample.labels] >= SURE, CLEAR, AMBIGUOUS)
-    verdicts = np.where(wrong & inquiry.limit.signal, LOOKS_WRONG, verdicts)
+    verdicts = np.full(len(sample), VERDICTS.index(AMBIGUOUS), np.int8)
+    verdicts[shares[rows, sample.labels] >= SURE] = VERDICTS.index(CLEAR)
+    verdicts[wrong & inquiry.limit.signal] = VERDICTS.index(LOOKS_WRONG)
     return Suspects(shares, 1 - own, verdicts)
 
 

@@ -1,21 +1,22 @@
-"""What each term is worth: the rise in error without it, and the terms that stand in for it."""
+"""What each term is worth: the rise in error without it, its error alone, and its stand-ins."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from coincide.estimators.auto.encoding import BINS
-from coincide.estimators.questions.refits import Fit, Refits, Rise, Unit, terms_of
-from coincide.estimators.questions.smallest_set import pruned
+from coincide.estimators.auto.limit import Limit
+from coincide.estimators.questions.histograms import Histograms
+from coincide.estimators.questions.refits import Refits, Rise, Unit, terms_of
+from coincide.estimators.questions.smallest_set import affordable, pruned
 
-ONE_BY_ONE = 16  # the less used terms are first left out all at once
-COSTLY_ROWS = 8_000  # from here on, so are all that the core does without
+ONE_BY_ONE = 16  # the most units that get fits of their own from the start
+COSTLY_ROWS = 8_000  # from here on, only the core's do
 MADE_UP = 0.6  # stand-ins make up for this share of the log loss that a term saves
-MOST_MISSES = 2  # candidates that fail, before the search for stand-ins ends
-PROBE = 4_000
+MOST_MISSES, MOST_STAND_INS = 2, 8  # the search for stand-ins ends at either
+ALIKE, MOST_RECALLED = 6.0, 2  # standard errors; and how many such units rejoin a shortlist
 
 
 @dataclass(frozen=True)
@@ -26,80 +27,115 @@ class StandIns:
     rise: Rise
 
 
-def rises(refits: Refits, core: Sequence[Unit]) -> dict[Unit, Rise]:
-    """The rise without each unit. A block that is not missed vouches for all its members."""
-    ranked = list(dict.fromkeys([*core, *refits.ranked()]))
-    found = dict.fromkeys(refits.units, Rise(0.0, 0.0, 0.0))  # constants and identifiers stay so
-    singly = min(ONE_BY_ONE, len(core)) if len(refits.table) >= COSTLY_ROWS else ONE_BY_ONE
-    blocks = [[unit] for unit in ranked[:singly]] + [ranked[singly:]]
-    while blocks := [block for block in blocks if block]:
-        fits = refits.each([refits.terms - terms_of(block) for block in blocks])
-        halves = []
-        for block, fit in zip(blocks, fits, strict=True):
-            rise = refits.rise(refits.full, fit)
-            if rise.value and not terms_of(block) & terms_of(core):
-                # The core is still there, so a fit that does worse than it has only gone astray.
-                rise = min(rise, refits.rise(refits.full, refits.of(core)), key=lambda r: r.value)
-            if len(block) == 1:
-                found[block[0]] = rise
-            elif rise.felt:
-                halves += [block[: len(block) // 2], block[len(block) // 2 :]]
-            else:
-                found |= dict.fromkeys(block, Rise(0.0, 0.0, rise.high))
-        blocks = halves
-    return found
+class Worth:
+    """Judges every unit, given a `core` of them that does as well as all."""
 
+    def __init__(self, refits: Refits, core: Sequence[Unit]) -> None:
+        self.refits, self.core = refits, list(core)
+        self.histograms = Histograms(refits.table, refits.splits)
+        ranked, needed = refits.ranked(), terms_of(core)
+        cheap = len(refits.table) < COSTLY_ROWS and len(ranked) <= ONE_BY_ONE
+        self.singled_out = ranked if cheap else self.core[: min(ONE_BY_ONE, affordable(len(core)))]
+        others = [unit for unit in ranked if not needed.intersection(unit)]
+        self.likeness = {u: self._likeness(u, others) for u in self.singled_out if u in self.core}
+        # A copy goes unused and so misses the shortlist, yet it would be used without its original.
+        recalled = [other for unit in self.likeness for other in self._alike(unit)[:MOST_RECALLED]]
+        self.compared = list(dict.fromkeys([*core, *refits.shortlist, *recalled]))
+        self.whole = refits.of(self.compared)
 
-def stand_ins(refits: Refits, core: Sequence[Unit], single: dict[Unit, Rise]) -> list[StandIns]:
-    """Find who makes up for each unit that the core needs but the full set hardly misses."""
-    whole, found = refits.of(core), []
-    others = [unit for unit in refits.ranked() if not terms_of(core).intersection(unit)]
-    for unit in core[:ONE_BY_ONE] if others else ():
-        rest = [other for other in core if other != unit]
-        needed = refits.rise(whole, refits.of(rest))
-        if not needed.clear or single[unit].value > (1 - MADE_UP) * needed.value:
-            continue
-        if group := _making_up(refits, whole, rest, _most_alike(refits, unit, others)):
-            (without,) = refits.each([refits.terms - terms_of([unit, *group])])
-            together = refits.rise(refits.full, without)
-            members = tuple(sorted([unit, *group], key=refits.units.index))
-            # Yet other terms may make up for the group, and then only the core shows its worth.
-            found.append(StandIns(members, together if together.clear else needed))
-    return found
+    def rises(self) -> dict[Unit, Rise]:
+        """The rise without each unit. A block that is not missed vouches for all its members."""
+        refits, needed = self.refits, terms_of(self.core)
+        spared = refits.rise(refits.full, refits.of(self.core))
+        # Constants and identifiers are worth nothing, and a unit that is not compared no more than
+        # all those beside the core.
+        found = dict.fromkeys(refits.units, Rise(0.0, 0.0, 0.0))
+        unlisted = Rise(0.0, 0.0, refits.rise(self.whole, refits.of(self.core)).high)
+        found |= dict.fromkeys(refits.ranked(), unlisted)
+        rest = [unit for unit in self.compared if unit not in self.singled_out]
+        blocks = [[unit] for unit in self.singled_out] + [rest] * bool(rest)
+        left = affordable(len(self.compared))
+        while blocks:
+            halves = []
+            for block, rise in zip(blocks, self._rises_without(blocks), strict=True):
+                if rise.value and not terms_of(block) & needed:
+                    # The core is still there, so a worse fit has only gone astray.
+                    rise = min(rise, spared, key=lambda one: one.value)
+                if len(block) == 1:
+                    found[block[0]] = rise
+                elif rise.felt and left > 0:
+                    halves += [block[: len(block) // 2], block[len(block) // 2 :]]
+                    left -= 2
+                else:
+                    found |= dict.fromkeys(block, Rise(0.0, 0.0, rise.high))
+            blocks = halves
+        return found
 
+    def alone(self) -> dict[Unit, Limit]:
+        """The limit of each unit with no other. Among many, a minor one is judged in bins."""
+        refits, nothing = self.refits, self.refits.of([]).limit
+        minor = set(refits.ranked()).difference(self.singled_out)
+        binned = {unit for unit in minor if len(unit) == 1 and unit[0] in self.histograms.plain}
+        fitted = [unit for unit in refits.units if unit not in binned]
+        found = {unit: fit.limit for unit, fit in zip(fitted, refits.each(fitted), strict=True)}
+        for unit in binned:
+            error = self.histograms.error_alone(unit[0], refits.rows.priors)
+            found[unit] = nothing
+            if error is not None and error < nothing.estimate:
+                achieved = replace(nothing.achieved, value=error)
+                found[unit] = replace(nothing, estimate=error, achieved=achieved)
+        return found
 
-def _making_up(refits: Refits, whole: Fit, rest: list[Unit], candidates: list[Unit]) -> list[Unit]:
-    """The candidates that each restore the core's log loss; or else a few that do so together."""
-    enough = MADE_UP * refits.loss(whole) + (1 - MADE_UP) * refits.loss(refits.of(rest))
+    def stand_ins(self, rises: dict[Unit, Rise]) -> list[StandIns]:
+        """Find who makes up for each unit that the core needs but the full set hardly misses."""
+        refits, found = self.refits, []
+        for unit, others in self.likeness.items():
+            if not others or (len(self.core) > ONE_BY_ONE and not self._alike(unit)):
+                continue
+            rest = [other for other in self.core if other != unit]
+            needed = refits.rise(refits.of(self.core), refits.of(rest))
+            if not needed.clear or rises[unit].value > (1 - MADE_UP) * needed.value:
+                continue
+            if group := self._making_up(rest, list(others)):
+                (together,) = self._rises_without([[unit, *group]])
+                members = tuple(sorted([unit, *group], key=refits.units.index))
+                # Yet other terms may make up for the group, and then only the core shows its worth.
+                found.append(StandIns(members, together if together.clear else needed))
+        return found
 
-    def restores(units: list[Unit]) -> bool:
-        return refits.loss(refits.of([*rest, *units])) <= enough
+    def _rises_without(self, blocks: Sequence[Sequence[Unit]]) -> list[Rise]:
+        fits = self.refits.each([terms_of(self.compared) - terms_of(block) for block in blocks])
+        return [self.refits.rise(self.whole, fit) for fit in fits]
 
-    group: list[Unit] = []
-    for tried, candidate in enumerate(candidates):
-        if tried - len(group) >= MOST_MISSES:
-            break
-        group += [candidate] * restores([candidate])
-    if group or not restores(candidates):
-        return group
-    return pruned(candidates, restores)
+    def _making_up(self, rest: list[Unit], candidates: list[Unit]) -> list[Unit]:
+        """The candidates that each restore the core's log loss; or a few that do so together."""
 
+        def loss(units: Sequence[Unit]) -> float:
+            return self.refits.loss(self.refits.of(units))
 
-def _most_alike(refits: Refits, unit: Unit, others: list[Unit]) -> list[Unit]:
-    """Order units by how much more often their rows coincide where those of `unit` do."""
-    model = refits.inquiry.study.model
-    cells: dict[str, np.ndarray] = {}
-    for column, ranks in zip(model.table.columns, model.inputs.ranks[:PROBE].T, strict=True):
-        cells.setdefault(column.term, ranks.astype(np.int64) // (BINS * (1 + 3 * column.ordered)))
+        enough = MADE_UP * loss(self.core) + (1 - MADE_UP) * loss(rest)
 
-    def likeness(first: str, second: str) -> float:
-        if first not in cells or second not in cells:  # a written detector hides its columns
-            return np.inf if second not in cells else 0.0
-        counts = np.bincount(cells[first] * (BINS + 1) + cells[second], None, (BINS + 1) ** 2)
-        table = counts.reshape(BINS + 1, -1)
-        table = table[table.any(1)][:, table.any(0)]
-        expected = np.outer(table.sum(1), table.sum(0)) / table.sum()
-        freedom = (len(table) - 1) * (table.shape[1] - 1)
-        return float((np.square(table - expected) / expected).sum() - freedom)
+        def restores(units: list[Unit]) -> bool:
+            return loss([*rest, *units]) <= enough
 
-    return sorted(others, key=lambda other: -max(likeness(a, b) for a in unit for b in other))
+        group: list[Unit] = []
+        for tried, candidate in enumerate(candidates):
+            if tried - len(group) == MOST_MISSES or len(group) == MOST_STAND_INS:
+                break
+            if restores([candidate]):
+                group.append(candidate)
+        candidates = [unit for unit in candidates if unit in self.compared]
+        if group or not restores(candidates):
+            return group
+        return pruned(candidates, restores)
+
+    def _likeness(self, unit: Unit, others: list[Unit]) -> dict[Unit, float]:
+        """The other units, those most like this one first."""
+        terms = list(terms_of(others))
+        scores = np.max([self.histograms.likeness(term, terms) for term in unit], axis=0)
+        by_term = dict(zip(terms, scores.tolist(), strict=True))
+        by_unit = {other: max(by_term[term] for term in other) for other in others}
+        return dict(sorted(by_unit.items(), key=lambda item: -item[1]))
+
+    def _alike(self, unit: Unit) -> list[Unit]:
+        return [other for other, score in self.likeness[unit].items() if score > ALIKE]
