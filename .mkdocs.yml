@@ -44,6 +44,7 @@ nav:
   - Basics:
       - Formulas: formulas.md
       - Data, options and results: options.md
+      - The command line: command-line.md
       - Files: files.md
       - Frames and pipelines: frames.md
       - Large tables: scale.md
