@@ -9,11 +9,12 @@ from coincide.data.column import Column
 from coincide.data.measurements import may_be_measured, measured
 from coincide.data.tables import Table, counts_of, take
 from coincide.errors import CoincideError, listing
-from coincide.formula.expression import Name
+from coincide.formula.expression import Call, Name, walk
 from coincide.formula.feature import Term
 
 _FEW_LEVELS = 10  # which serve as well as categories
 _TRIAL_ROWS = 50
+_ORDERINGS = {"np.less", "np.less_equal", "np.greater", "np.greater_equal"}
 
 
 def with_measurements(
@@ -31,7 +32,7 @@ def with_measurements(
     texts = {name for name in table if name not in kept and may_be_measured(table[name])}
     terms = tuple(term for term in terms if texts.intersection(term.columns))
     bare = {term.columns[0] for term in terms if _is_bare(term)}
-    needed = {name for term in terms if _refuses_text(term, table) for name in term.columns}
+    needed = {name for term in terms if _needs_values(term, table) for name in term.columns}
     needed |= {per_row.get("weights", "")}
     learning = sampler.left == "classes" and not for_counts
 
@@ -57,9 +58,12 @@ def _is_bare(term: Term) -> bool:
     return term.detector is None and isinstance(term.arguments[0], Name)
 
 
-def _refuses_text(term: Term, table: Table) -> bool:
+def _needs_values(term: Term, table: Table) -> bool:
     if _is_bare(term) or term.calls_env:
         return False
+    calls = (part for one in term.arguments for part in walk(one) if isinstance(part, Call))
+    if any(call.function in _ORDERINGS for call in calls):  # by the alphabet, 10 is less than 9
+        return True
     own = {name: table[name] for name in term.columns}
     complete = ~np.logical_or.reduce([column.missing for column in own.values()])
     try:

@@ -13,7 +13,7 @@ _PREFIX = "file_"
 def _column_type(text: str) -> tuple[str, str]:
     name, _, kind = text.rpartition("=")
     if not name or kind not in ("text", "number", "date"):
-        raise ValueError("write COLUMN=text, COLUMN=number or COLUMN=date")
+        raise click.BadParameter("write COLUMN=text, COLUMN=number or COLUMN=date")
     return name, kind
 
 

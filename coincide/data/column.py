@@ -15,6 +15,8 @@ class Column:
     """One column, the same whichever library it came from. Never write to its arrays.
 
     Attributes:
+        name: The column's own, or the expression that made it.
+        kind: "number", "date", "category" or "vector".
         values: Numbers are float64, with NaN for missing. Dates and durations are the same, in
             microseconds (since 1970, UTC). Categories are int32 positions in `levels`, with -1
             for missing. Vectors are a float64 matrix with one row per row.
@@ -42,6 +44,7 @@ class Column:
 
     @property
     def missing(self) -> np.ndarray:
+        """A mask of the rows without a value."""
         if self.kind == "category":
             return self.values < 0
         absent = np.isnan(self.values)
@@ -49,6 +52,7 @@ class Column:
 
     @property
     def is_integer(self) -> bool:
+        """Whether the numbers came as integers."""
         return self.kind == "number" and self.dtype.kind in "iu"
 
     def take(self, rows: np.ndarray | slice) -> "Column":

@@ -152,7 +152,7 @@ class PolarsStream(Stream):
                 advance()
 
     def distinct(self, most: float) -> Table | None:
-        """Collapse in polars, so that the rows that are held are few, and little text is converted."""
+        """Collapse in polars, so that few rows are held and little text is converted."""
         if self.keep is not None:
             return super().distinct(most)
         held: list[pl.DataFrame] = []

@@ -3,6 +3,7 @@
 import datetime
 import math
 import re
+from contextlib import suppress
 from numbers import Real
 
 import numpy as np
@@ -16,6 +17,7 @@ _SPELLINGS = {"week": "w", "day": "d", "hour": "h", "minute": "min", "second": "
 _SPELLINGS |= {f"{word}s": unit for word, unit in _SPELLINGS.items()}
 _PART = re.compile(r"\s*(\d+\.?\d*(?:e[-+]?\d+)?)\s*([A-Za-z]+)\s*")
 _MOST_GRID_POINTS = 1e9
+_LARGEST_ON_A_GRID = 1e300  # beyond which sums of gaps overflow
 
 
 def duration(value: object) -> float:
@@ -26,9 +28,8 @@ def duration(value: object) -> float:
         return float(value / np.timedelta64(1, "us"))
     if isinstance(value, str) and value.strip() and not _PART.sub("", value):
         parts = [(number, unit.lower()) for number, unit in _PART.findall(value)]
-        units = [_MICROSECONDS.get(_SPELLINGS.get(unit, unit)) for _, unit in parts]
-        if all(units):
-            return sum(float(n) * (unit or 0) for (n, _), unit in zip(parts, units, strict=True))
+        with suppress(KeyError):
+            return sum(float(n) * _MICROSECONDS[_SPELLINGS.get(unit, unit)] for n, unit in parts)
     raise CoincideError(
         f'{value!r} is not a duration. Write one such as "7d" or "1h 30min", '
         f"in the units {', '.join(_MICROSECONDS)}."
@@ -110,10 +111,11 @@ def _shifted(column: Column, exact: np.ndarray) -> np.ndarray:
 def grid_step(values: np.ndarray) -> float:
     """Return the step to which values are rounded, or 0 if they lie on no grid."""
     distinct = np.unique(values[np.isfinite(values)])
-    if len(distinct) < 2:
+    if len(distinct) < 2 or max(distinct[-1], -distinct[0]) > _LARGEST_ON_A_GRID:
         return 0.0
     gaps = np.diff(distinct)
-    single = np.array_equal(distinct.astype(np.float32), distinct)
+    with np.errstate(over="ignore"):  # what overflows is no float32
+        single = np.array_equal(distinct.astype(np.float32), distinct)
     whole = np.array_equal(np.rint(distinct), distinct)
     noise = 0.0 if whole else np.median(np.abs(distinct)) * (4e-7 if single else 1e-14)
     gaps = gaps[gaps > noise]  # 0.1 + 0.2 and 0.3 are one grid point

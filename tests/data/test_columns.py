@@ -9,7 +9,8 @@ import pytest
 
 import coincide
 from coincide import CoincideError, coincidences
-from coincide.data.source import as_column
+from coincide.data.typed import as_column
+from coincide.data.units import grid_step
 
 WORDS = ["b", "a", None, "b", "é", "a", "b"]
 LEVELS = ["é", "unused", "b", "a"]
@@ -172,3 +173,42 @@ def test_files_give_the_counts_of_the_frame(suffix, tmp_path):
 def test_bad_data_is_named(data, cause):
     with pytest.raises(CoincideError, match=cause):
         coincidences("y ~ x", data)
+
+
+@pytest.mark.parametrize("levels", [3, 5_000])
+@pytest.mark.parametrize(
+    "held",
+    [
+        list,
+        lambda words: [word and "".join(word) for word in words],  # an object for each row
+        lambda words: pd.Series(words, dtype="string[python]"),
+        lambda words: pd.Series(words, dtype="string[pyarrow]"),
+        lambda words: pl.concat([pl.Series(words[:99]), pl.Series(words[99:])]),
+        lambda words: pl.Series(words, dtype=pl.Categorical),
+    ],
+)
+def test_long_text_keeps_every_row_and_sorts_its_levels(held, levels):
+    names = [None, "", *(f"é{n}" * (n % 9 + 1) for n in range(levels))]
+    words = [names[at] for at in np.random.default_rng(0).integers(len(names), size=50_000)]
+    column = as_column("w", held(words))
+    assert column.native().tolist() == words
+    assert column.levels.tolist() == sorted(set(words) - {None})
+
+
+def test_numpys_own_text():
+    words = np.random.default_rng(0).choice(["", "a", "ab", "ba", "𝔸"], (20_000, 2))[:, 0]
+    assert as_column("w", words).native().tolist() == words.tolist()
+    assert len(as_column("w", words[:0])) == 0
+
+
+def test_texts_that_share_a_hash_stay_apart(monkeypatch):
+    honest = pl.Series.hash
+    monkeypatch.setattr(pl.Series, "hash", lambda series, seed: honest(series) * (seed > 0))
+    words = ["a", "b", None] * 1000
+    assert as_column("w", pl.Series(words)).native().tolist() == words
+
+
+@pytest.mark.filterwarnings("error")
+def test_huge_floats_have_no_grid():
+    assert grid_step(np.array([-1.7e308, 1e300, 1.7e308])) == 0
+    assert grid_step(np.array([1e100, 2e100, 3e100])) == pytest.approx(1e100)

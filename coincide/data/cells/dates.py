@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import polars as pl
 
+from coincide.data.cells import months
 from coincide.data.cells.spellings import Reading
 
 # These match a cell's shape, in which each digit is a 9.
@@ -29,18 +30,23 @@ _MICROSECONDS_A_DAY = 86_400_000_000
 
 @dataclass(frozen=True)
 class Dates(Reading):
-    """Any of a few strptime formats. Times with a zone become UTC."""
+    """Any of a few strptime formats. Times with a zone become UTC.
+
+    With `translated`, the names of months are put into English first.
+    """
 
     noun = "date"
     formats: tuple[str, ...]
     order: str | None = None
     unit: Literal["us", "ns"] = "us"
+    translated: bool = False
 
     @property
     def convention(self) -> str | None:
         return self.order
 
     def value(self, text: pl.Expr) -> pl.Expr:
+        text = months.in_english(text) if self.translated else text
         zoned = _zone(self.formats[0])
         timed = any("%M" in form for form in self.formats)
         dtype = pl.Datetime(self.unit) if timed else pl.Date()
@@ -76,9 +82,17 @@ DIGITS_AS_DATES = (Dates(("%Y%m%d",)), Dates(("%Y%m%d%H%M%S",)), Serial(True), S
 
 def date_readings(cells: Collection[str], order: str | None) -> list[Reading]:
     """Return a reading for each order of day and month that the cells' shapes allow."""
+    readings = _readings(cells, order)
+    if named := list(filter(months.NAMED.search, cells)):
+        english = pl.DataFrame({"text": named}).select(months.in_english(pl.col("text")))
+        readings += [replace(r, translated=True) for r in _readings(list(english["text"]), order)]
+    return list(readings)
+
+
+def _readings(cells: Collection[str], order: str | None) -> list[Dates]:
     shapes = Counter(cell.translate(_NINES) for cell in cells if len(cell) < 50)
     matches = [match for shape, _ in shapes.most_common() if (match := _SHAPE.fullmatch(shape))]
-    readings: dict[tuple[str, ...], Reading] = {}
+    readings: dict[tuple[str, ...], Dates] = {}
     fine = any(re.search(_NANOSECONDS, cell) for cell in cells) if matches else False
     for each in [order] if order else ["dmy", "mdy"]:
         formats = list(dict.fromkeys(filter(None, (_format(match, each) for match in matches))))

@@ -14,6 +14,7 @@ _UNITS = "$€£¥₹%"
 _NUMBER_LIKE = re.compile(rf"[-+−(\s{_UNITS}]*[.,．]?\d[\d\s.,．'’]*([eE][-+]?\d+)?[-)\s{_UNITS}]*")
 _PLAIN_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 _PLAIN_FLOAT = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_FRACTION, _DIGITS = re.compile(r"[-+]?\d*[.,]\d+"), re.compile(r"[-+]?[0-9]{2,}")
 # A number such as 1.234 is a thousand and more where the decimal mark is a comma.
 _EITHER_MARK = re.compile(r"-?[1-9]\d{0,2}\.\d{3}|-?\d{1,3}")
 
@@ -103,9 +104,9 @@ def number_readings(cells: Collection[str], decimal: str | None) -> list[Reading
 
 def identifier(cells: Collection[str]) -> str | None:
     """Return a run of digits that a number could not hold, in a column without fractions."""
-    if any(re.fullmatch(r"[-+]?\d*[.,]\d+", cell) for cell in cells):
+    if any(map(_FRACTION.fullmatch, cells)):
         return None
-    runs = (cell for cell in cells if re.fullmatch(r"[-+]?[0-9]{2,}", cell))
+    runs = filter(_DIGITS.fullmatch, cells)
     # A leading zero, a telephone number's plus, or more than 64 bits.
     return next((r for r in runs if re.match(r"0|\+\d{9}|.{21}", r) or abs(int(r)) >= 2**63), None)
 

@@ -2,7 +2,8 @@
 
 `contents` finds the bytes. `delimited` and `workbooks` make standard CSV of them, in which
 `standard` finds the table. `typed` reads the formats that have types. Each gives a `Part`.
-`columns` then types the text of the columns that are asked for, and `table` joins the parts.
+`columns` then types the text of the columns that are asked for, by the rules in `cells`, and
+`table` joins the parts.
 """
 
 from coincide.data.files.contents import reading

@@ -20,6 +20,7 @@ class Census:
     Attributes:
         widths: For each number of cells, how many rows below the header have it, and the first.
         empty: The rows that hold nothing.
+        copies: How often the header's line occurs, wherever that is.
         tail: The bytes of the last rows, from row `tail_row` on.
     """
 
@@ -27,11 +28,14 @@ class Census:
     widest: int = 0
     widths: dict[int, tuple[int, int]] = field(default_factory=dict)
     empty: list[int] = field(default_factory=list)
+    copies: int = 0
     tail: bytes = b""
     tail_row: int = 1
 
 
-def take_census(blocks: Iterable[bytes], separator: str, header: int, tail: int) -> Census | None:
+def take_census(
+    blocks: Iterable[bytes], separator: str, header: int, tail: int, line: bytes = b""
+) -> Census | None:
     """Return None for text that is not standard CSV, on which parsers differ."""
     census = Census()
     for block in _whole_rows(blocks):
@@ -41,6 +45,7 @@ def take_census(blocks: Iterable[bytes], separator: str, header: int, tail: int)
         starts, cells, filled = found
         numbers = np.arange(len(cells)) + census.rows + 1
         census.rows += len(cells)
+        census.copies += block.count(line) if line else 0
         census.widest = max(census.widest, int(cells.max()))
         census.empty += numbers[~filled].tolist()
         counted = filled & (numbers > header)

@@ -25,6 +25,7 @@ from coincide.errors import CoincideError, listing
 Location = str | os.PathLike[str] | IO[Any]
 
 _GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
+_PACKINGS: dict[bytes, Any] = {_GZIP: gzip.open, rb"BZh\d1AY&SY": bz2.open, b"\xfd7zXZ": lzma.open}
 _SIGNATURES: dict[bytes, Format] = {
     b"PAR1": "parquet",
     b"ARROW1": "arrow",
@@ -135,24 +136,25 @@ def _file(title: str, path: Path) -> Content:
 
 
 def unpacked(content: Content) -> Content:
+    """Return what a packed file holds. polars reads a large gzip where it lies."""
     start = content.read(10)
-    if start.startswith(_GZIP):
-        if isinstance(content.data, Path) and content.size > _LARGE_GZIP:
-            return replace(content, gzipped=True)
-        return content.holding(gzip.decompress(content.read()))
-    if re.match(rb"BZh\d1AY&SY", start):
-        return content.holding(bz2.BZ2File(io.BytesIO(content.read())).read())
-    if start.startswith(b"\xfd7zXZ"):
-        return content.holding(lzma.decompress(content.read()))
-    if start.startswith(_ZIP):
-        with content.open() as stream, zipfile.ZipFile(stream) as archive:
-            names = [name for name in archive.namelist() if not re.search("^__MACOSX/|/$", name)]
-            if {"[Content_Types].xml", "mimetype"} & set(names):  # a workbook is a zip file too
-                return content
-            if len(names) != 1 or archive.getinfo(names[0]).flag_bits & 1:
-                raise CoincideError(f"{content.title} holds {listing(names)}. Unpack it first.")
-            return Content(content.title, archive.read(names[0]), Path(names[0]).suffix.lower())
-    return content
+    if start.startswith(_GZIP) and isinstance(content.data, Path) and content.size > _LARGE_GZIP:
+        return replace(content, gzipped=True)
+    for signature, unpacking in _PACKINGS.items():
+        if re.match(signature, start):
+            with content.open() as stream:
+                return content.holding(unpacking(stream).read())
+    return _unzipped(content) if start.startswith(_ZIP) else content
+
+
+def _unzipped(content: Content) -> Content:
+    with content.open() as stream, zipfile.ZipFile(stream) as archive:
+        names = [name for name in archive.namelist() if not re.search("^__MACOSX/|/$", name)]
+        if {"[Content_Types].xml", "mimetype"} & set(names):  # a workbook is a zip file too
+            return content
+        if len(names) != 1 or archive.getinfo(names[0]).flag_bits & 1:  # the flag of a password
+            raise CoincideError(f"{content.title} holds {listing(names)}. Unpack it first.")
+        return Content(content.title, archive.read(names[0]), Path(names[0]).suffix.lower())
 
 
 def format_of(content: Content, options: ReadOptions) -> Format:

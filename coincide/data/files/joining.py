@@ -47,9 +47,8 @@ def _common_type(name: str, columns: list[_InFile]) -> pl.DataType:
     """Return the type that holds the column's values in every file."""
     if len({column.dtype for column in columns}) > 1:
         # A writer picks any type for a column without values.
-        columns = [c for c in columns if c.values.drop_nulls().head(1).collect().height] or columns[
-            :1
-        ]
+        filled = [one for one in columns if one.values.drop_nulls().head(1).collect().height]
+        columns = filled or columns[:1]
     titles = {dtype: title for title, _, dtype in reversed(columns)}
     if len(titles) == 1:
         return columns[0].dtype

@@ -2,8 +2,9 @@
 
 import csv
 import io
-from collections.abc import Iterator
-from itertools import islice, takewhile, zip_longest
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice, zip_longest
 
 import polars as pl
 
@@ -29,14 +30,8 @@ def open_standard(content: Content, separator: str, options: ReadOptions) -> Par
     header = layout.header_row(top) if options.header is None else options.header
     units = layout.units_row(top, header, title) if header and options.skip is None else []
     start = header + (options.skip or len(units))
-    line, copies = _line(content, separator, header), []
-
-    def blocks() -> Iterator[bytes]:
-        for block in content.blocks():
-            copies.append(block.count(line) if line else 0)
-            yield block
-
-    census = take_census(blocks(), separator, start, _TAIL_ROWS)
+    line = _line(content, separator, header)
+    census = take_census(content.blocks(), separator, start, _TAIL_ROWS, line)
     if census is None:
         return None
     if len(census.empty) == census.rows:
@@ -45,72 +40,158 @@ def open_standard(content: Content, separator: str, options: ReadOptions) -> Par
         raise CoincideError(f"{title} has only {counted(census.rows, 'row')}, so no row {start}.")
     if options.header is None:
         layout.refuse_data_as_header(top, header, title)
+    as_r_writes = separator in "\t " or line.startswith(b'"')
+    return _Grid(content, separator, options, census, top, header, start).part(units, as_r_writes)
 
-    fields = [f"c{at}" for at in range(census.widest)]
-    cells = pl.scan_csv(
-        content.data,
-        has_header=False,
-        separator=separator,
-        schema=dict.fromkeys(fields, pl.String),
-        missing_columns="insert",
-        row_index_name=ROW,
-        row_index_offset=1,
-        glob=False,
-    )
-    written = [tidy(cell) for cell in top[header - 1]] if header else [""] * census.widest
-    repeats = []
-    if sum(copies) > 1 and options.skip != 0 and layout.is_unlike_data(written, top[start:]):
+
+@dataclass(frozen=True)
+class _Grid:
+    """A file's cells, of which the rows below `start` may be data. Rows are numbered from 1."""
+
+    content: Content
+    separator: str
+    options: ReadOptions
+    census: Census
+    top: list[list[str]]
+    header: int
+    start: int
+
+    def part(self, units: list[str], as_r_writes: bool) -> Part:
+        """Return the table. `units` is the note on a row of units, if one was left out."""
+        title, (end, footnotes) = self.content.title, self._end()
+        left_out = sorted(row for row in self._no_data if self.start < row <= end)
+        frame = self._cells.slice(self.start, end - self.start)
+        frame = frame.filter(~pl.col(ROW).is_in(left_out)) if left_out else frame
+        numbered = islice(enumerate(self.top, 1), self.start, end)
+        body = [row for number, row in numbered if number not in self._no_data]
+
+        written, widths = self._written, self._widths(end)
+        if list(widths) == [len(written) + 1] and any(row[-1] for row in body):
+            layout.require_row_names(body, as_r_writes, title)
+            written = ["", *written]
+        uneven = self._check_widths(frame, len(written), widths)
+        # pandas and R leave the headings above their row names empty.
+        index = self._fields[: next((at for at, name in enumerate(written) if name), 0)]
+        headings = dict(zip(self._fields, written, strict=False))
+        named, renamed = layout.column_names(frame, headings, index, title)
+        if not named:
+            raise CoincideError(
+                f"Row {self.header} of {title} is empty. "
+                f"Name the header's row, as in {option('header', self.header + 1)}."
+            )
+        columns = dict(zip(self._fields, zip_longest(*body, fillvalue=""), strict=False))
+        head = {name: list(columns.get(field, ())) for name, field in named.items()}
+        notes = (*self._above(end), *units, *self._repeat_notes(), *footnotes, *uneven)
+        notes += tuple(renamed if self.header else ())
+        rows = end - self.start - len(left_out)
+        part = Part(title, frame, named, head, self.content.size, rows, notes, self.separator)
+        return part.without_index([name for name in named if named[name] in index], self.options)
+
+    @cached_property
+    def _fields(self) -> list[str]:
+        return [f"c{at}" for at in range(self.census.widest)]
+
+    @cached_property
+    def _cells(self) -> pl.LazyFrame:
+        return pl.scan_csv(
+            self.content.data,
+            has_header=False,
+            separator=self.separator,
+            schema=dict.fromkeys(self._fields, pl.String),
+            missing_columns="insert",
+            row_index_name=ROW,
+            row_index_offset=1,
+            glob=False,
+        )
+
+    @cached_property
+    def _written(self) -> list[str]:
+        """The headings."""
+        if not self.header:
+            return [""] * self.census.widest
+        return [tidy(cell) for cell in self.top[self.header - 1]]
+
+    @cached_property
+    def _repeats(self) -> list[int]:
+        """The rows that repeat the header."""
+        suspected = self.census.copies > 1 and self.options.skip != 0
+        if not (suspected and layout.is_unlike_data(self._written, self.top[self.start :])):
+            return []
         same = (
             tidied(pl.col(field)).str.strip_chars('"').fill_null("") == name
-            for field, name in zip(fields, written, strict=False)
+            for field, name in zip(self._fields, self._written, strict=False)
         )
-        found = cells.filter(pl.col(ROW) > start, *same).select(ROW)
-        repeats = found.collect(engine="streaming")[ROW].to_list()
-    empty = {*census.empty, *repeats}
-    tail = _tail(census, separator, start, empty)
-    if options.footer is None and tail:
-        end, footnotes = footers.last_row(cells.slice(start), tail, title)
-    else:
-        upwards = (row for row in range(census.rows, start, -1) if row not in empty)
-        end, footnotes = next(islice(upwards, options.footer or 0, None), start), []
-    gaps = [row for row in census.empty if start < row < end]
-    frame = cells.slice(start, end - start)
-    if gaps or repeats:
-        frame = frame.filter(~pl.col(ROW).is_in(gaps + repeats))
+        found = self._cells.filter(pl.col(ROW) > self.start, *same).select(ROW)
+        return found.collect(engine="streaming")[ROW].to_list()
 
-    body = [
-        row for number, row in enumerate(top[:end], 1) if number > start and number not in empty
-    ]
-    below = [len(row) for number, row in tail.items() if number > end]
-    below += [len(written)] * len(repeats)
-    widths = [width for width, (count, _) in census.widths.items() if count > below.count(width)]
-    if widths == [len(written) + 1] and any(row[-1] for row in body):
-        layout.require_row_names(body, separator in "\t " or line.startswith(b'"'), title)
-        written.insert(0, "")
-    uneven = _check_widths(frame, fields, len(written), census, below, title)
-    index = fields[: len(list(takewhile(lambda name: not name, written)))] if any(written) else []
-    named, renamed = layout.column_names(
-        frame, dict(zip(fields, written, strict=False)), index, title
-    )
-    if not named:
-        raise CoincideError(
-            f"Row {header} of {title} is empty. "
-            f"Name the header's row, as in {option('header', header + 1)}."
-        )
-    columns = dict(zip(fields, zip_longest(*body, fillvalue=""), strict=False))
-    head = {name: list(columns.get(field, ())) for name, field in named.items()}
-    above = layout.skipped(
-        top[: max(header - 1, 0)] if options.header is None else [], len(gaps), title
-    )
-    again = [
-        f"Left out {counted(len(repeats), 'row')} repeating the header of {title}, from row "
-        f"{row:,}. To keep such rows, use {option('skip', 0)}."
-        for row in repeats[:1]
-    ]
-    notes = (*above, *units, *again, *footnotes, *uneven, *(renamed if header else ()))
-    rows = end - start - sum(start < row <= end for row in empty)
-    part = Part(title, frame, named, head, content.size, rows, notes, separator)
-    return part.without_index([name for name, field in named.items() if field in index], options)
+    @cached_property
+    def _no_data(self) -> set[int]:
+        return {*self.census.empty, *self._repeats}
+
+    @cached_property
+    def _tail(self) -> dict[int, list[str]]:
+        """The last few rows that hold something, by their numbers."""
+        text = io.StringIO(self.census.tail.decode(), newline="")
+        rows = enumerate(csv.reader(text, delimiter=self.separator), self.census.tail_row)
+        return {
+            number: [tidy(cell) for cell in row]
+            for number, row in rows
+            if number > self.start and number not in self._no_data
+        }
+
+    def _end(self) -> tuple[int, list[str]]:
+        """Return the last row of data, and notes on what lies below it."""
+        if self.options.footer is None and self._tail:
+            return footers.last_row(self._cells.slice(self.start), self._tail, self.content.title)
+        upwards = (r for r in range(self.census.rows, self.start, -1) if r not in self._no_data)
+        return next(islice(upwards, self.options.footer or 0, None), self.start), []
+
+    def _widths(self, end: int) -> dict[int, tuple[int, int]]:
+        """For each number of cells, return how many rows of data have it, and the first."""
+        others = [len(row) for number, row in self._tail.items() if number > end]
+        others += [len(self._written)] * len(self._repeats)
+        return {
+            cells: (count - others.count(cells), first)
+            for cells, (count, first) in self.census.widths.items()
+            if count > others.count(cells)
+        }
+
+    def _check_widths(
+        self, frame: pl.LazyFrame, width: int, widths: dict[int, tuple[int, int]]
+    ) -> list[str]:
+        """Refuse values beyond the header's last cell, and note rows of another length."""
+        title = self.content.title
+        uneven = {cells: rows for cells, rows in widths.items() if cells != width}
+        if max(uneven, default=0) > width:
+            extra = pl.coalesce(pl.col(self._fields[width:]).str.strip_chars().replace("", None))
+            for row, value in frame.select(ROW, extra).drop_nulls().head(1).collect().rows():
+                raise CoincideError(
+                    f"Row {row:,} of {title} has more cells than the {width:,} of its header: "
+                    f"{value!r} has no column. Put quotes around a cell that holds the separator. "
+                    f"If the header or the separator is another, use {option('header', 2)}, or "
+                    f"{option('separator', ';')}."
+                )
+        if not uneven or (len(self.census.widths) == 1 and max(uneven) > width):
+            return []
+        cells, (_, first) = min(uneven.items(), key=lambda item: item[1][1])
+        return [
+            f"In {title}, the header has {counted(width, 'cell')} and row {first:,} has {cells:,} "
+            f"({counted(sum(count for count, _ in uneven.values()), 'such row')}). "
+            "Cells that a row lacks at its end are missing values."
+        ]
+
+    def _above(self, end: int) -> list[str]:
+        """Return notes on the empty rows, and on what stands above the header."""
+        above = self.top[: max(self.header - 1, 0)] if self.options.header is None else []
+        gaps = sum(self.start < row < end for row in self.census.empty)
+        return layout.skipped(above, gaps, self.content.title)
+
+    def _repeat_notes(self) -> list[str]:
+        return [
+            f"Left out {counted(len(self._repeats), 'row')} repeating the header of "
+            f"{self.content.title}, from row {row:,}. To keep such rows, use {option('skip', 0)}."
+            for row in self._repeats[:1]
+        ]
 
 
 def _line(content: Content, separator: str, row: int) -> bytes:
@@ -120,40 +201,3 @@ def _line(content: Content, separator: str, row: int) -> bytes:
     with content.text() as text:
         list(islice(csv.reader(text, delimiter=separator), row - 1))
         return next(text, "").rstrip("\r\n").encode()
-
-
-def _tail(census: Census, separator: str, start: int, empty: set[int]) -> dict[int, list[str]]:
-    rows = csv.reader(io.StringIO(census.tail.decode(), newline=""), delimiter=separator)
-    return {
-        number: [tidy(cell) for cell in row]
-        for number, row in enumerate(rows, census.tail_row)
-        if number > start and number not in empty
-    }
-
-
-def _check_widths(
-    frame: pl.LazyFrame, fields: list[str], width: int, census: Census, below: list[int], title: str
-) -> list[str]:
-    """Refuse values beyond the header's last cell, and note rows of another length."""
-    uneven = {
-        cells: (count - below.count(cells), first)
-        for cells, (count, first) in census.widths.items()
-        if cells != width and count > below.count(cells)
-    }
-    if max(uneven, default=0) > width:
-        extra = pl.coalesce(pl.col(fields[width:]).str.strip_chars().replace("", None))
-        for row, value in frame.select(ROW, extra).drop_nulls().head(1).collect().rows():
-            raise CoincideError(
-                f"Row {row:,} of {title} has more cells than the {width:,} of its header: "
-                f"{value!r} has no column. Put quotes around a cell that holds the separator. If "
-                f"the header or the separator is another, use {option('header', 2)}, or "
-                f"{option('separator', ';')}."
-            )
-    if not uneven or (len(census.widths) == 1 and max(uneven) > width):
-        return []
-    cells, (_, first) = min(uneven.items(), key=lambda item: item[1][1])
-    return [
-        f"In {title}, the header has {counted(width, 'cell')} and row {first:,} has {cells:,} "
-        f"({counted(sum(count for count, _ in uneven.values()), 'such row')}). "
-        "Cells that a row lacks at its end are missing values."
-    ]

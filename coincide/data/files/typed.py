@@ -6,7 +6,6 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import replace
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -33,10 +32,12 @@ def open_typed(content: Content, kind: Format, options: ReadOptions, several: bo
     frame = _scan_json(content, kind)
     schema = frame.collect_schema()
     floats = {name: at for at, name in enumerate(schema) if schema[name] == pl.Float64}
-    is_huge = ((pl.nth(at).abs() >= LARGEST_EXACT).any().alias(str(at)) for at in floats.values())
-    rows, *huge = frame.select(pl.len(), *is_huge).collect(engine="streaming").row(0)
+    largest = (pl.nth(at).abs().max().fill_null(0).alias(str(at)) for at in floats.values())
+    rows, *sizes = frame.select(pl.len(), *largest).collect(engine="streaming").row(0)
     # Beside a fraction, polars would round long ids. As text, they get the checks of a CSV's.
-    if rounded := list(compress(floats, huge)):
+    if rounded := [
+        n for n, size in zip(floats, sizes, strict=True) if LARGEST_EXACT <= size < 2**63
+    ]:
         frame = _scan_json(content, kind, schema | dict.fromkeys(rounded, pl.String()))
     # JSON has no dates, and polars makes text of a column in which numbers and words mix.
     texts = [name for name in schema if schema[name] == pl.String] + rounded
