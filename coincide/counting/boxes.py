@@ -4,6 +4,7 @@ Node 0 is the root. A node over the leaves [a, b) splits at m = (a + b) // 2; it
 the next node and the node 2 × (m - a) further on.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,7 +16,12 @@ from coincide.runtime.workers import Workers
 LEAF = 64
 DEPTH = 128  # room for any stack of nodes
 _PROBES = 24
+_PIVOT_SAMPLE = 63
 _TASK_ROWS = 1 << 17
+
+# Kernels that Python calls, and their helpers. What numba need not generate, it need not compile.
+outer = kernel(allocates=False, no_cfunc_wrapper=True)
+inner = kernel(allocates=False, no_cfunc_wrapper=True, no_cpython_wrapper=True, forceinline=True)
 
 
 class Boxes(NamedTuple):
@@ -51,10 +57,11 @@ def sort_into_boxes(
     quiet = Workers(workers.threads, progress=False)
 
     def split(node: tuple[int, int, int]) -> None:
-        _split(table, emphasis, order, scratch, node[1], node[2])
+        _split(table, emphasis, order, scratch, np.empty(_PIVOT_SAMPLE), node[1], node[2])
 
     def finish(node: tuple[int, int, int]) -> None:
-        _grow(table, emphasis, order, scratch, boxes, *node)
+        room = np.empty(_PIVOT_SAMPLE), np.empty((2, 2 * (node[2] - node[1]) - 1), np.int64)
+        _grow(table, emphasis, order, scratch, *room, boxes, *node)
 
     level, above = [(0, 0, leaves)], []
     while rows / len(level) > _TASK_ROWS or (
@@ -76,12 +83,14 @@ def _children(node: int, first: int, last: int) -> list[tuple[int, int, int]]:
     return [(node + 1, first, middle), (node + 2 * (middle - first), middle, last)]
 
 
-@kernel
+@outer
 def _grow(
     table: np.ndarray,
     emphasis: np.ndarray,
     order: np.ndarray,
     scratch: np.ndarray,
+    sample: np.ndarray,
+    spans: np.ndarray,
     boxes: Boxes,
     root: int,
     first: int,
@@ -90,13 +99,12 @@ def _grow(
     """Split one node down to its leaves, and record the bounds of every node under it."""
     axes, rows = table.shape
     points, low, high = boxes.points, boxes.low, boxes.high
-    size = 2 * (last - first) - 1
-    begins, ends = np.empty(size, np.int64), np.empty(size, np.int64)
+    begins, ends, size = spans[0], spans[1], spans.shape[1]
     begins[0], ends[0] = first, last
     for at in range(size):
         a, b = begins[at], ends[at]
         if b - a > 1:
-            _split(table, emphasis, order, scratch, a, b)
+            _split(table, emphasis, order, scratch, sample, a, b)
             middle = (a + b) // 2
             begins[at + 1], ends[at + 1] = a, middle
             begins[at + 2 * (middle - a)], ends[at + 2 * (middle - a)] = middle, b
@@ -120,18 +128,19 @@ def _grow(
                 high[node, axis] = max(high[node + 1, axis], high[right, axis])
 
 
-@kernel
+@outer
 def _split(
     table: np.ndarray,
     emphasis: np.ndarray,
     order: np.ndarray,
     scratch: np.ndarray,
+    sample: np.ndarray,
     first: int,
     last: int,
 ) -> None:
     """Move the lower half of a node's rows, along one axis, to its first half."""
     axes, rows = table.shape
-    start, stop = first * LEAF, min(last * LEAF, rows)
+    start, stop = first * LEAF, last * LEAF if last * LEAF < rows else rows
     if axes == 0:
         return
     best, longest, stride = 0, -1.0, (stop - start) // _PROBES
@@ -141,21 +150,22 @@ def _split(
         for probe in range(_PROBES // 2):
             one = order[start + probe * stride]
             other = order[start + (probe + _PROBES // 2) * stride]
-            length += np.sqrt(abs(table[axis, one] - table[axis, other]))
+            length += math.sqrt(abs(table[axis, one] - table[axis, other]))
         if length * emphasis[axis] > longest:
             best, longest = axis, length * emphasis[axis]
     for at in range(np.uint64(start), np.uint64(stop)):
         scratch[at] = table[best, np.uint64(order[at])]
-    _select(scratch, order, start, stop, (first + last) // 2 * LEAF)
+    _select(scratch, order, sample, start, stop, (first + last) // 2 * LEAF)
 
 
-@kernel
-def _select(values: np.ndarray, order: np.ndarray, start: int, stop: int, cut: int) -> None:
+@inner
+def _select(
+    values: np.ndarray, order: np.ndarray, sample: np.ndarray, start: int, stop: int, cut: int
+) -> None:
     """Quickselect, without branches in its inner loop: no value before `cut` exceeds one after."""
-    sample = np.empty(63)
     state = np.uint64(start + stop)
     while start < cut < stop:
-        size = 63 if stop - start > 8192 else 15 if stop - start > 256 else 3
+        size = _PIVOT_SAMPLE if stop - start > 8192 else 15 if stop - start > 256 else 3
         for taken in range(size):
             state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
             pick = ((state >> np.uint64(32)) * np.uint64(stop - start)) >> np.uint64(32)
@@ -167,14 +177,14 @@ def _select(values: np.ndarray, order: np.ndarray, start: int, stop: int, cut: i
         pivot = sample[size * (cut - start) // (stop - start)]
         border = _partition(values, order, start, stop, pivot)
         if border == start:  # the pivot is the least value, so set aside all that equal it
-            start = _partition(values, order, start, stop, np.nextafter(pivot, np.inf))
+            start = _partition(values, order, start, stop, math.nextafter(pivot, math.inf))
         elif border > cut:
             stop = border
         else:
             start = border
 
 
-@kernel
+@inner
 def _partition(values: np.ndarray, order: np.ndarray, start: int, stop: int, pivot: float) -> int:
     border = np.uint64(start)
     for at in range(np.uint64(start), np.uint64(stop)):

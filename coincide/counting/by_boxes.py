@@ -6,9 +6,11 @@ import numpy as np
 
 from coincide.counting import sweep
 from coincide.counting.boxes import LEAF, sort_into_boxes
-from coincide.counting.pair_tests import check_symmetry, strip_tests
-from coincide.counting.plan import Axes, Block, Plan, axes_of, block_rows
+from coincide.counting.pair_tests import check_symmetry
+from coincide.counting.plan import BOX, Axes, Block, Plan, axes_of, block_rows
+from coincide.counting.reach import new_walk, reachable
 from coincide.counting.rows import Rows
+from coincide.counting.strip_tests import strip_tests
 from coincide.registry import Comparison
 from coincide.runtime.workers import Workers, spans, stop_if_cancelled
 
@@ -22,29 +24,47 @@ def blocks_by_boxes(plan: Plan, rows: Rows, half: bool, workers: Workers) -> Ite
     leaves = len(boxes.rows)
     labels = boxes.spread(rows.labels, np.int32)
     weights = boxes.spread(rows.weights, np.float64, filler=0)
-    before = sweep.weights_before(labels, weights, rows.classes)
+    before = _weights_before(labels, weights, rows.classes)
     check_symmetry(plan, boxes.rows.reshape(-1), np.r_[np.arange(leaves) * LEAF, len(rows)])
-    mode, settle = strip_tests(plan.tests, boxes, labels)
+    mode, settle = strip_tests(plan.tests, boxes)
+    windows_alone = not plan.tests and (axes.shape == BOX).all()
     chunk = max(1, _CHUNK * 4 // max(len(points), 4))
 
+    def add(pairs: np.ndarray, tally: sweep.Tally, strips: sweep.Strips) -> int:
+        """Add some of these pairs of leaves to the tally, and return how many."""
+        if windows_alone:
+            sweep.add_windows(boxes, axes, tally, pairs)
+            return len(pairs)
+        done, waiting = sweep.compare(boxes, axes, tally, strips, pairs)
+        if waiting:
+            settle(tally, strips, waiting)
+        return int(done)
+
     def count(span: slice) -> Block:
-        tally = sweep.new_tally(span, rows.classes, axes, half, mode)
-        found, start = np.empty((leaves + 4 * _CHUNK, 2), np.int32), span.start
+        tally = sweep.new_tally(span, rows.classes, half, labels, weights, len(points))
+        walk = new_walk(span, before, half, takes_whole=mode == sweep.DOUBTFUL)
+        strips, start = sweep.new_strips(mode), span.start
         while start < span.stop:
-            start, pairs = sweep.reachable(boxes, axes, before, tally, start, found)
-            left = found[:pairs]
+            start, found = reachable(boxes, axes, walk, start)
+            left = walk.found[:found]
             while len(left):
                 stop_if_cancelled()
-                done, strips = sweep.compare(boxes, axes, labels, weights, tally, left[:chunk])
-                left = left[done:]
-                if strips:
-                    settle(tally, strips)
+                left = left[add(left[:chunk], tally, strips) :]
+        table = tally.table
+        table += tally.times * walk.whole[:, :, None]
         real = min(span.stop * LEAF, len(rows)) - span.start * LEAF
-        counts = tally.table.transpose(1, 0, 2).reshape(rows.classes, -1)
+        counts = table.transpose(1, 0, 2).reshape(rows.classes, -1)
         return boxes.rows[span].reshape(-1)[:real], counts.T[:real]
 
     size = max(1, min(block_rows(rows.classes) // LEAF, max(8, leaves // _FEWEST_TASKS)))
     return workers.blocks(count, spans(leaves, size))
+
+
+def _weights_before(labels: np.ndarray, weights: np.ndarray, classes: int) -> np.ndarray:
+    """Return each class's weight in the leaves before each leaf, and in all."""
+    places = labels + np.arange(1, len(labels) + 1)[:, None] * classes
+    totals = np.bincount(places.ravel(), weights.ravel(), (len(labels) + 1) * classes)
+    return totals.reshape(-1, classes).cumsum(axis=0)
 
 
 def _with_cells(plan: Plan) -> tuple[list[np.ndarray], Axes]:

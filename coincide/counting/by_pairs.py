@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coincide.counting.pair_tests import check_symmetry, degrees_by
+from coincide.counting.pair_tests import PAIRS_AT_ONCE, check_symmetry, degrees_by
 from coincide.counting.plan import Block, Plan, axis_degrees, block_rows, factorize_key
 from coincide.counting.rows import Rows
 from coincide.data.codes import joint_codes
@@ -16,7 +16,6 @@ from coincide.runtime.workers import Workers, spans, stop_if_cancelled
 
 Pairs = tuple[np.ndarray, np.ndarray, np.ndarray]  # places among the queries, rows, degrees
 
-_PAIRS_AT_ONCE = 1 << 15
 _QUERIES, _MATRIX_COLUMNS = 512, 2048
 _CELLS_PER_PAIR = 30  # about this many cells of a matrix cost as much as one listed pair
 _PROBES = 4096
@@ -145,11 +144,11 @@ def _shared_keys(plan: Plan, owners: np.ndarray, keys: np.ndarray) -> _Keys:
 
 def _sharing_keys(keys: _Keys, queries: np.ndarray, rows: int, half: bool) -> Iterator[Pairs]:
     seen_by = np.zeros(rows, np.int32)
-    pairs = np.empty((2, _PAIRS_AT_ONCE + rows), np.int64)
+    pairs = np.empty((2, PAIRS_AT_ONCE + rows), np.int64)
     start = 0
     while start < len(queries):
         start, count = _share(queries, start, *keys, half, seen_by, pairs)
-        for span in spans(count, _PAIRS_AT_ONCE):
+        for span in spans(count, PAIRS_AT_ONCE):
             yield pairs[0, span], pairs[1, span], np.ones(span.stop - span.start)
 
 
@@ -183,7 +182,7 @@ def _share(
     """List the rows that share a key with each query, once each, until `pairs` is nearly full."""
     count = 0
     for place in range(start, len(queries)):
-        if count >= _PAIRS_AT_ONCE:
+        if count >= PAIRS_AT_ONCE:
             return place, count
         query = queries[place]
         pairs[0, count], pairs[1, count], seen_by[query] = place, query, place + 1

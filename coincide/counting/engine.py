@@ -136,13 +136,20 @@ def _divided(
 def _sums(
     features: Sequence[Feature], rows: Rows, workers: Workers
 ) -> tuple[np.ndarray, np.ndarray, bool]:
-    from coincide.counting.sums import add_by_class
-
+    """Add the table up by class. Whole parts go into 64-bit integers, as floats hold 53 bits."""
     whole = np.zeros((rows.classes, rows.classes), np.uint64)
     fractions, soft = np.zeros(whole.shape), False
     for plan, (at, table) in _blocks(features, rows, True, workers):
-        labels, weights = rows.labels[at].astype(np.int64), rows.weights[at].astype(np.float64)
-        add_by_class(np.ascontiguousarray(table.T), labels, weights, whole, fractions)
+        labels = rows.labels[at].astype(np.min_scalar_type(rows.classes))  # small types sort best
+        order = np.argsort(labels, kind="stable")
+        classes = np.flatnonzero(np.bincount(labels))
+        starts = np.searchsorted(labels[order], classes)
+        counts, weights = table.T.take(order, axis=1), rows.weights[at][order]
+        units = counts.astype(np.int64)
+        if (plan.tests or plan.is_soft) and (left := counts - units).any():
+            fractions[classes] += np.add.reduceat(left * weights, starts, axis=1).T
+        products = units.view(np.uint64) * weights.astype(np.uint64)
+        whole[classes] += np.add.reduceat(products, starts, axis=1).T
         soft |= plan.is_soft
     return whole, fractions, soft
 

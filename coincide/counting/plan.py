@@ -9,6 +9,7 @@ import numpy as np
 
 from coincide.data.codes import Codes, factorize, joint_codes
 from coincide.detectors.equality import EQUAL
+from coincide.detectors.soft import KERNELS
 from coincide.formula.feature import Feature
 from coincide.registry import Comparison, CompiledTest
 from coincide.registry.detector import Shape
@@ -16,6 +17,7 @@ from coincide.registry.detector import Shape
 Block = tuple[np.ndarray, np.ndarray]  # some rows, and their table of row × class
 
 BOX, BALL, BELL, PEAK, DOME = range(len(get_args(Shape)))
+_PROFILES = {get_args(Shape).index(kernel.shape): kernel.profile for kernel in KERNELS}
 _UNDERFLOW = 708.0  # exp(-708) is about the least normal float
 _REACH_MARGIN = 1 + 1e-9  # so that rounding cannot hide a pair from the test that decides it
 
@@ -164,24 +166,21 @@ def axis_degrees(plan: Plan, first: np.ndarray, second: np.ndarray) -> np.ndarra
                 squares[:] = 0
         elif shape == BOX:
             degrees *= distance <= width
-        elif shape == DOME:
-            degrees *= np.maximum(0, 1 - (distance / width) ** 2)
         else:
-            degrees *= np.exp(
-                -0.5 * (distance / width) ** 2 if shape == BELL else -distance / width
-            )
+            degrees *= _PROFILES[shape](distance / width)
     return degrees
 
 
-def own_reach(comparison: Comparison) -> float | None:
-    """Return the reach of a compiled test of one number, which its loop can check in passing."""
-    test = comparison.test
-    if not (isinstance(test, CompiledTest) and test.values.ndim == 1 and comparison.shape == "box"):
+def own_reach(comparison: Comparison) -> tuple[float, ...] | None:
+    """Return the reach of a compiled test of plain numbers, which its loop checks in passing."""
+    test, points = comparison.test, comparison.coordinates
+    if not (isinstance(test, CompiledTest) and test.numbers and comparison.shape == "box"):
         return None
-    if comparison.coordinates is None or test.values.dtype.kind not in "if":
+    if points is None or test.values.dtype.kind not in "if":
         return None
-    same = np.array_equal(test.values, np.ravel(comparison.coordinates))
-    return float(np.ravel(comparison.width)[0]) * _REACH_MARGIN if same else None
+    if not np.array_equal(test.values.ravel(), np.ravel(points)):
+        return None
+    return tuple(np.broadcast_to(np.ravel(comparison.width) * _REACH_MARGIN, test.numbers).tolist())
 
 
 def _squared(radius: float) -> float:

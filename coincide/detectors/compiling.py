@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from coincide.data.column import Column
-from coincide.registry import CompiledTest
+from coincide.registry.detector import LONGEST_TUPLE, CompiledTest
 
 
 def compiled_test(
@@ -25,20 +25,27 @@ def compiled_test(
     scalar = len(columns) == 1 and columns[0].kind != "vector"
     whole = all(column.is_integer for column in columns)
     values = np.ascontiguousarray(values[:, 0] if scalar else values, np.int64 if whole else None)
-    import numba
-
-    settings = tuple(parameters.values())
-    try:
-        kinds = tuple(map(numba.typeof, (values[0], values[0], *settings)))
-    except (ValueError, numba.core.errors.NumbaError):
-        return None
     # numba freezes globals, so a notebook that changes one needs the test compiled again.
     state = tuple(
         (v.dtype, v.shape, v.tobytes()) if isinstance(v, np.ndarray) else repr(v)
         for v in _used(function)
     )
-    compiled = _quickest(_Source(function.__code__, state, function), kinds)
-    return compiled and CompiledTest(compiled, values, settings)
+    source, settings = _Source(function.__code__, state, function), tuple(parameters.values())
+    # Several columns are a tuple, as in Python, unless the test is written for arrays.
+    several = 1 < len(columns) <= LONGEST_TUPLE and all(c.kind != "vector" for c in columns)
+    for tuples in (True, False) if several else (False,):
+        row = tuple(values[0]) if tuples else values[0]
+        if (kinds := _kinds(row, row, *settings)) and (compiled := _quickest(source, kinds)):
+            return CompiledTest(compiled, values, settings, tuples)
+    return None
+
+
+def _kinds(*arguments: Any) -> tuple[Any, ...] | None:
+    import numba
+
+    with suppress(ValueError, numba.core.errors.NumbaError):
+        return tuple(map(numba.typeof, arguments))
+    return None
 
 
 @dataclass(frozen=True)
@@ -86,7 +93,10 @@ def _jit(function: types.FunctionType, allocates: bool) -> Any:
     """Compile a copy of the function in which every parameter is positional."""
     import numba
 
+    from coincide.detectors.rounding import python_round
+
     code = function.__code__
     flat = code.replace(co_argcount=code.co_argcount + code.co_kwonlyargcount, co_kwonlyargcount=0)
-    copy = types.FunctionType(flat, function.__globals__, closure=function.__closure__)
+    known = {"round": python_round} | function.__globals__
+    copy = types.FunctionType(flat, known, closure=function.__closure__)
     return numba.njit(copy, nogil=True, boundscheck=True, forceinline=True, _nrt=allocates)

@@ -116,7 +116,7 @@ def _agrees(compiled: CompiledTest, plain: Function, columns: tuple[Column, ...]
         [*spread, *(at for c in columns for at in (c.values.argmin(), c.values.argmax()))]
     )
     values = _row_values(tuple(column.take(rows) for column in columns))
-    for (a, x), (b, y) in product(zip(values, compiled.values[rows], strict=True), repeat=2):
+    for (a, x), (b, y) in product(zip(values, compiled.rows(rows), strict=True), repeat=2):
         try:
             if abs(compiled.function(x, y, *compiled.parameters) - float(plain(a, b))) > 1e-9:
                 return False

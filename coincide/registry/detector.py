@@ -10,18 +10,37 @@ Shape = Literal["box", "ball", "bell", "peak", "dome"]
 IndexTest = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 NEGLIGIBLE = 1e-18
+LONGEST_TUPLE = 4
 
 
 @dataclass(frozen=True, eq=False)
 class CompiledTest:
     """A numba function `function(a, b, *parameters)` of two rows of `values`.
 
-    `a` and `b` are numbers when `values` has one dimension, and arrays when it has two.
+    Attributes:
+        function: Returns a truth value, or a degree in [0, 1].
+        values: One number for each row, or a matrix with one row for each.
+        parameters: The function's further arguments.
+        tuples: Pass the rows of a matrix of 2 to 4 columns as tuples, and not as arrays. The
+            test can then run on several pairs at once.
     """
 
     function: Callable[..., Any]
     values: np.ndarray
     parameters: tuple[Any, ...] = ()
+    tuples: bool = False
+
+    @property
+    def numbers(self) -> int:
+        """How many plain numbers `a` holds: 1, the length of its tuple, or 0 if it is an array."""
+        if self.values.ndim == 1:
+            return 1
+        columns = self.values.shape[1]
+        return columns if self.tuples and 1 < columns <= LONGEST_TUPLE else 0
+
+    def rows(self, at: np.ndarray) -> list[Any]:
+        """Return these rows of `values` as the function takes them."""
+        return list(map(tuple, self.values[at]) if self.numbers > 1 else self.values[at])
 
 
 @dataclass(frozen=True, eq=False)

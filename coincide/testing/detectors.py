@@ -39,11 +39,12 @@ def check_detector(
     """Check a detector on every pair of the first 400 example rows, or raise `ContractError`.
 
     Args:
-        examples: One list, array or series for each column of the term. Some of the rows must
+        detector: The detector, or its registered name.
+        *examples: One list, array or series for each column of the term. Some of the rows must
             coincide, and the more of them lie close to the edge, the better.
         space: `(columns, size)`: rows spread evenly over a space, and its size in the volume's
             unit. Without it, a volume is measured in the columns' own units.
-        parameters: The term's parameters, such as `within=2`.
+        **parameters: The term's parameters, such as `within=2`.
     """
     __tracebackhide__ = True
     found = find(detector, Detector, "detector")
@@ -151,7 +152,7 @@ class _Trial:
             return
         plain = column.is_integer and np.array_equal(test.values, column.values)
         given = column.native() if plain else test.values
-        values = given.tolist() if given.ndim == 1 else list(given)
+        values = given.tolist() if given.ndim == 1 else test.rows(np.arange(self.rows))
         for at, (a, b) in enumerate(product(values, repeat=2)):
             try:
                 expected = float(test.function.py_func(a, b, *test.parameters))

@@ -9,6 +9,7 @@ import pytest
 import coincide
 from coincide.data.typed import as_column
 from coincide.detectors.compiling import compiled_test
+from coincide.detectors.rounding import python_round
 from coincide.testing import ContractError, check_detector
 
 X = np.random.default_rng(0).normal(size=500)
@@ -72,9 +73,32 @@ def test_large_integers_behave_as_in_python(test):
 
 
 def test_the_check_compares_a_compiled_test_with_python():
-    rounded = coincide.detector(lambda a, b: round(a, 2) == round(b, 2), name="rounded")
+    wrapping = coincide.detector(lambda a, b: int(a) * int(b) > 0, name="wrapping")
     with pytest.raises(ContractError, match="in Python"):
-        check_detector(rounded, [2.675, 2.67, 2.68])
+        check_detector(wrapping, [2.0**32, 1.5, 2.5])
+
+
+def test_a_compiled_round_is_pythons():
+    rng = np.random.default_rng(0)
+    for digits in (-2, -1, 0, 1, 2, 3, 9, 15):
+        ties = (rng.integers(-(10**5), 10**5, 300) + 0.5) / 10.0**digits
+        values = np.r_[ties, np.nextafter(ties, 0), X, X * 1e12, np.inf].tolist()
+        assert [python_round(v, digits) for v in values] == [round(v, digits) for v in values]
+    values = [2.675, 2.67, 2.671, 2.68]
+    assert count(values, lambda a, b: round(a, 2) == round(b, 2) and round(a) == round(b)) == 3
+
+
+@pytest.mark.parametrize("columns", [1, 2, 4, 5])
+def test_a_test_sees_every_pair_of_leaves_that_are_wholly_within_reach(columns):
+    tests = (lambda a, b: abs(a - b) % 1 < 0.5), (lambda a, b: abs(a[0] - b[0]) % 1 < 0.5)
+    points = np.random.default_rng(1).normal(size=(700, columns))
+    weights = np.arange(700) % 3 + 1
+    gaps = abs(points[:, None] - points)
+    met = (gaps.max(axis=2) <= 5) & (gaps[..., 0] % 1 < 0.5)
+    data = {f"x{at}": values for at, values in enumerate(points.T)}
+    env = {"t": coincide.detector(tests[columns > 1], name="t", reach=5)}
+    result = coincide.coincidences(f"~ t({', '.join(data)})", data, env=env, weights=weights)
+    assert result.counts.item() == (weights @ met @ weights - weights.sum()) // 2
 
 
 def test_keys_may_come_from_a_generator():
