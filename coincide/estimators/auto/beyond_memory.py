@@ -7,7 +7,7 @@ import numpy as np
 
 from coincide.data.codes import observed
 from coincide.data.column import Column
-from coincide.estimators.auto.learning import Classifier
+from coincide.estimators.auto.classifier import Classifier
 from coincide.estimators.auto.limit import Limit
 from coincide.estimators.auto.study import Study, table_of
 from coincide.estimators.error.rates import Rate

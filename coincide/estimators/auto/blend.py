@@ -25,8 +25,7 @@ class Blend:
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         """Class shares, from one layer of scores per view."""
-        shares = to_shares(np.tensordot(self.weights, _bounded(scores), 1) + self.offset)
-        return (1 - self.noise) * shares + self.noise / shares.shape[1]
+        return to_shares(np.tensordot(self.weights, _bounded(scores), 1) + self.offset, self.noise)
 
 
 def _bounded(scores: np.ndarray) -> np.ndarray:

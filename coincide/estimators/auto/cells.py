@@ -73,6 +73,9 @@ def corrected(shares: np.ndarray, ratios: np.ndarray) -> np.ndarray:
 def in_cells(fold: Fold) -> Iterator[Stage]:
     """The additive view, corrected in the cells on which its residuals agree."""
     additive = fold.fitted["additive"]
+    if not fold.resolution.any():
+        yield additive
+        return
     correct = fit_correction(fold, fold.resolution, to_shares(additive.predict(fold.train)))
     yield Stage(
         lambda inputs: additive.predict(inputs) + to_scores(correct(inputs)),

@@ -8,14 +8,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
 from coincide.estimators.auto.encoding import Inputs
 from coincide.estimators.auto.scores import surprise, to_shares
-from coincide.runtime.workers import Workers
+from coincide.runtime.workers import Workers, stop_if_cancelled
 
-WORTHWHILE = 3e-4  # nats per row; a smaller gain does not keep a view going
+WORTHWHILE = 4e-4  # nats per row; a smaller gain does not keep a view going
 CATCHING_UP = 0.08  # nor does closing less than this share of the gap to the best view so far
 
 
@@ -24,13 +25,14 @@ class Stage:
     """A fitted classifier and its scores on the held-out rows.
 
     `relevance` weighs each column, and the columns of `directions` span the coordinates that
-    matter. Later views start from them.
+    matter. Later views start from them. The scores leave out a share `noise` of random labels.
     """
 
     predict: Callable[[Inputs], np.ndarray]
     held_out: np.ndarray
     relevance: np.ndarray | None = None
     directions: np.ndarray | None = None
+    noise: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -56,12 +58,30 @@ class Fold:
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
 
+    def directions(self, view: str) -> np.ndarray | None:
+        return self.fitted[view].directions if view in self.fitted else None
+
 
 @dataclass(frozen=True)
 class View:
+    """One idea of which rows are alike.
+
+    Attributes:
+        patience: After this many stages without a worthwhile gain, the view stops.
+        optional: Whether later views can do without it.
+    """
+
     name: str
     stages: Callable[[Fold], Iterator[Stage]]
     patience: int = 1
+    optional: bool = False
+
+    def after(self, steps: int, fold: Fold) -> Stage:
+        """The stage that so many steps reach, or the last one."""
+        for stage in islice(self.stages(fold), steps):
+            stop_if_cancelled()
+            reached = stage
+        return reached
 
 
 def crossfit(
@@ -70,34 +90,37 @@ def crossfit(
     answers: Sequence[np.ndarray],
     leader: np.ndarray,
     workers: Workers,
-) -> list[Stage]:
-    """Return each fold's chosen stage. `answers` are the labels of the held-out rows.
+) -> tuple[list[Stage], int]:
+    """Return each fold's chosen stage, and the number of steps that was best for them all.
 
-    `leader` holds, for each fold, the best view's loss on the other folds, and is updated.
+    `answers` are the labels of the held-out rows. `leader` holds, for each fold, the best view's
+    loss on the other folds, and is updated.
     """
     paths = [view.stages(fold) for fold in folds]
     latest: list[Stage] = []
-    losses = np.zeros(len(folds))
+    losses, totals = np.zeros(len(folds)), []
 
     def advance(index: int) -> Stage | None:
         stage = next(paths[index], None)
         if stage is not None:
-            losses[index] = surprise(to_shares(stage.held_out), answers[index]).sum()
+            losses[index] = surprise(to_shares(stage.held_out, stage.noise), answers[index]).sum()
         return stage
 
     chosen: dict[int, Stage] = {}
     best, waited = np.full(len(folds), np.inf), np.zeros(len(folds), int)
-    least = WORTHWHILE * sum(map(len, answers))
+    sizes = np.array([len(labels) for labels in answers])
+    least = WORTHWHILE * (sizes.sum() - sizes)
     while (waited < view.patience).any():
         stages = list(workers.map(advance, range(len(folds))))
         if not any(stages):
             break
         latest = [stage or latest[index] for index, stage in enumerate(stages)]
+        totals.append(losses.sum())
         elsewhere = losses.sum() - losses
         for index in np.flatnonzero(waited < view.patience).tolist():
-            margin = max(least, CATCHING_UP * (elsewhere[index] - leader[index]))
+            margin = max(least[index], CATCHING_UP * (elsewhere[index] - leader[index]))
             waited[index] = 0 if elsewhere[index] < best[index] - margin else waited[index] + 1
             if elsewhere[index] < best[index]:
                 best[index], chosen[index] = elsewhere[index], latest[index]
     np.minimum(leader, best, out=leader)
-    return [chosen[index] for index in range(len(folds))]
+    return [chosen[index] for index in range(len(folds))], int(np.argmin(totals)) + 1

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.linalg import cho_solve, lapack
+from scipy.linalg import lapack
 
 from coincide.estimators.auto.crossfit import Fold, Stage
 from coincide.estimators.auto.encoding import Inputs
@@ -34,7 +34,7 @@ def soft_coincidence(fold: Fold) -> Iterator[Stage]:
     """Weigh columns as the trees do, or turn to where the class shares change fastest."""
     x, targets = _search_rows(fold)
     along_axes = _best_width(x, targets, axes_metric(fold, relevance(fold) ** 0.5), 2.0)
-    starts = fold.fitted["network"].directions, wave_directions(x, targets, fold.rng())
+    starts = fold.directions("network"), wave_directions(x, targets, fold.rng())
     trials = [_best_width(x, targets, principal(x, s), 2.0) for s in starts if s is not None]
     best = max([along_axes, *trials], key=_merit)
     for _ in range(4):
@@ -110,7 +110,7 @@ def _trial(x: np.ndarray, targets: np.ndarray, metric: np.ndarray) -> Trial:
     fits = []
     for penalty in (0.3, 3.0):
         factor = np.linalg.cholesky(gram + penalty * np.eye(len(gram)))
-        weights = cho_solve((factor, True), pull, check_finite=False)
+        weights = lapack.dpotrs(factor.T, pull)[0]
         misfit = max(1 - np.vdot(weights, pull) / total, 1e-4)
         complexity = np.log(factor.diagonal() / penalty**0.5).sum()
         fits.append((-outputs * (len(x) / 2 * np.log(misfit) + complexity), penalty, weights))

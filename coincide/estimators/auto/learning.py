@@ -9,19 +9,21 @@ from functools import partial
 import numpy as np
 
 from coincide.estimators.auto import polynomials, trees
-from coincide.estimators.auto.blend import Blend, fit_blend
+from coincide.estimators.auto.blend import fit_blend
 from coincide.estimators.auto.cell_search import Grid, search
-from coincide.estimators.auto.cells import Correction, corrected, fit_correction, in_cells
-from coincide.estimators.auto.crossfit import Fold, Stage, View, crossfit
-from coincide.estimators.auto.encoding import Categories, Encoding, Inputs
+from coincide.estimators.auto.cells import corrected, fit_correction, in_cells
+from coincide.estimators.auto.classifier import Classifier
+from coincide.estimators.auto.crossfit import Fold, View, crossfit
+from coincide.estimators.auto.encoding import Encoding
 from coincide.estimators.auto.kernel import soft_coincidence
 from coincide.estimators.auto.neighbours import among_neighbours
 from coincide.estimators.auto.network import network
-from coincide.estimators.auto.scores import modelled, to_scores, to_shares
+from coincide.estimators.auto.scores import modelled, surprise, to_scores, to_shares
+from coincide.estimators.auto.shortlist import Shortlist
 from coincide.estimators.auto.table import Table
-from coincide.estimators.auto.votes import Counter, Votes, count_levels
+from coincide.estimators.auto.votes import Votes, counters_of
 from coincide.runtime.blas import one_blas_thread
-from coincide.runtime.workers import Workers, spans
+from coincide.runtime.workers import Workers
 
 ADDITIVE = View("additive", polynomials.additive, patience=2)
 # In order: each view may start from those before it.
@@ -30,15 +32,16 @@ ALL_VIEWS = (
     ADDITIVE,
     View("cells", in_cells),
     View("trees", trees.bushy, patience=2),
-    View("quadratic", polynomials.quadratic, patience=2),
-    View("pruned trees", trees.focused, patience=2),
-    View("network", network, patience=3),
-    View("kernel", soft_coincidence),
-    View("neighbours", among_neighbours, patience=6),
+    View("quadratic", polynomials.quadratic, patience=2, optional=True),
+    View("pruned trees", trees.focused, patience=2, optional=True),
+    View("network", network, patience=3, optional=True),
+    View("kernel", soft_coincidence, optional=True),
+    View("neighbours", among_neighbours, patience=6, optional=True),
 )
-QUICK_VIEWS = ALL_VIEWS[:6]
 CONVINCING = 14.0  # nats: more than the best of a few thousand sets of columns saves in noise
-BLOCK_VALUES = 2_000_000
+SCOUTS = 2
+SCOUTED_ROWS = 500  # independent ones outside the commonest class; with fewer, all folds scout
+HELPFUL, HELPFUL_PER_ROW = 0.5, 4e-4  # nats that an optional view must save the scouts' blend
 
 
 @dataclass(frozen=True)
@@ -61,60 +64,21 @@ class Splits:
     def held_out(self, index: int) -> np.ndarray:
         return np.flatnonzero(self.fold == index)
 
-    def learning_from(self, allowed: np.ndarray) -> Splits:
-        """Hold out the same rows, but train only on those under a mask."""
-        return replace(self, train=tuple(rows[allowed[rows]] for rows in self.train))
-
-
-@dataclass(frozen=True)
-class Classifier:
-    """One fold's fitted views, their blend, and its correction inside cells."""
-
-    encoding: Encoding
-    votes: Votes
-    resolution: np.ndarray
-    base: np.ndarray
-    views: dict[str, Stage]
-    blend: Blend
-    correction: Correction | None
-
-    def shares(self, table: Table) -> np.ndarray:
-        """Class shares for any rows, under the class sizes of the training rows."""
-        width = 400 + len(table.columns)
-        blocks = spans(len(table), max(BLOCK_VALUES // width, 500))
-        votes = self.votes(table)
-        shares = np.empty((len(table), table.classes))
-        for rows in blocks:
-            block = table.take(rows)
-            inputs = self.encoding(block.columns, len(block)).beside(votes.take(rows))
-            shares[rows] = self.blend(self.scores(inputs))
-            if self.correction:
-                shares[rows] = corrected(shares[rows], self.correction(inputs))
-        return shares
-
-    def scores(self, inputs: Inputs) -> np.ndarray:
-        scores = np.zeros((len(self.views), len(inputs), len(self.base)), np.float32)
-        for layer, stage, weight in zip(
-            scores, self.views.values(), self.blend.weights, strict=True
-        ):
-            if weight:
-                layer[:] = stage.predict(inputs) - self.base
-        return scores
-
 
 @dataclass(frozen=True)
 class Model:
     """One classifier per fold, with the class shares that they give the table's rows.
 
     Attributes:
+        codes: For each classifier, the `Inputs.codes` of its columns on all the rows.
         held_out: From the classifier that saw neither the row nor its fold.
         seen: From a classifier that was trained on the row.
-        scores: Each view's held-out scores, one layer per view.
+        scores: Each view's held-out scores, one layer per view; zeros if it was skipped.
     """
 
     table: Table
     splits: Splits
-    inputs: Inputs
+    codes: tuple[np.ndarray, ...]
     classifiers: tuple[Classifier, ...]
     held_out: np.ndarray
     seen: np.ndarray
@@ -128,104 +92,139 @@ def learn(
     workers: Workers | None = None,
     views: Sequence[View] = ALL_VIEWS,
 ) -> Model:
-    """Cross-fit `views`: `ALL_VIEWS`, or any of its beginnings such as `QUICK_VIEWS`.
+    """Cross-fit `views`: `ALL_VIEWS`, or any of its beginnings.
 
-    For some of the terms pass `table.only(terms)`, and for fewer rows
-    `splits.learning_from(mask)`. The held-out rows stay the same, so results pair row by row.
+    For some of the terms pass `table.only(terms)`. The held-out rows stay the same, so results
+    pair row by row.
     """
     workers = workers or Workers()
-    quiet, indices = replace(workers, progress=False), range(len(splits.train))
-    encoding = Encoding(table.columns)
-    inputs = encoding(table.columns, len(table))
-    grid = Grid.of(inputs)
-    held_out, seen = np.empty((2, len(table), table.classes))
-
-    def finish(index: int) -> Classifier:
-        """Blend by the other folds' held-out scores, then correct what is left in cells."""
-        fold, own = folds[index], splits.held_out(index)
-        others = scores[:, splits.train[index]]
-        blend = fit_blend(others, fold.labels, fold.base)
-        shares, correction = blend(others), None
-        held_out[own] = blend(scores[:, own])
-        if (resolution := search(grid, fold, shares)).any():
-            found = fit_correction(fold, resolution, shares)
-            correction = found if found.evidence > CONVINCING * splits.cluster**2 else None
-        if correction:
-            held_out[own] = corrected(held_out[own], correction(fold.held_out))
-        fitted = Classifier(
-            encoding, votes[index], fold.resolution, fold.base, fold.fitted, blend, correction
-        )
-        following = splits.held_out((index + 1) % len(folds))
-        seen[following] = fitted.shares(table.take(following))
-        return fitted
-
     with one_blas_thread():
-        start = partial(_start_fold, table, inputs, splits, _counters(table, encoding), seed)
-        folds, votes = zip(*quiet.map(start, indices), strict=True)
-        scores = _fit_views(views if table.terms else (), folds, table, splits, grid, workers)
-        classifiers = tuple(quiet.map(finish, indices))
-    return Model(table, splits, inputs, classifiers, held_out, seen, scores)
+        learning = _Learning(table, splits, seed, workers, views if table.terms else ())
+        with workers.bar("Learning", len(learning.views)) as advance:
+            for layer in range(len(learning.views)):
+                learning.add_view(layer)
+                advance()
+        return learning.finish()
 
 
-def _fit_views(
-    views: Sequence[View],
-    folds: Sequence[Fold],
-    table: Table,
-    splits: Splits,
-    grid: Grid,
-    workers: Workers,
-) -> np.ndarray:
-    """Add each view to the folds, and return view × row × score: the held-out scores."""
-    quiet = replace(workers, progress=False)
-    held_out = [splits.held_out(index) for index in range(len(folds))]
-    answers, leader = [table.labels[rows] for rows in held_out], np.full(len(folds), np.inf)
-    scores = np.empty((len(views), len(table), len(folds[0].base)), np.float32)
+class _Encoded:
+    """All rows on some of the columns, for the folds that chose those columns."""
 
-    def find_cells(fold: Fold) -> None:
+    def __init__(self, table: Table, columns: np.ndarray) -> None:
+        self.columns, self.table = columns, table.narrowed(columns)
+        self.encoding = Encoding(self.table.columns)
+        self.inputs = self.encoding(self.table.columns, len(table))
+        self.grid = Grid.of(self.inputs)
+
+
+class _Learning:
+    """The folds while their views are fitted.
+
+    On all but small tables, two folds scout: they try each view first, and the others then fit
+    it only as far as the scouts found best, or skip it if it added nothing to their blend.
+    """
+
+    def __init__(
+        self, table: Table, splits: Splits, seed: int, workers: Workers, views: Sequence[View]
+    ) -> None:
+        self.table, self.splits, self.seed, self.views = table, splits, seed, views
+        self.workers = replace(workers, progress=False)
+        self.indices = range(len(splits.train))
+        self.held_out = [splits.held_out(index) for index in self.indices]
+        shortlists = list(map(tuple, self.workers.map(Shortlist(table), splits.train)))
+        encoded = {key: _Encoded(table, np.array(key, int)) for key in set(shortlists)}
+        self.encoded = [encoded[key] for key in shortlists]
+        self.folds, self.votes = zip(*self.workers.map(self._start, self.indices), strict=True)
+        self.scores = np.zeros((len(views), len(table), len(self.folds[0].base)), np.float32)
+
+        uncommon = len(table) - np.bincount(table.labels).max()
+        scouts = SCOUTS if uncommon >= SCOUTED_ROWS * splits.cluster else len(self.folds)
+        self.scouts, self.followers = self.indices[:scouts], self.indices[scouts:]
+        self.leader = np.full(len(self.scouts), np.inf)
+
+    def add_view(self, layer: int) -> None:
+        view, scouts = self.views[layer], self.folds[: len(self.scouts)]
+        answers = [self.table.labels[self.held_out[index]] for index in self.scouts]
+        stages, steps = crossfit(view, scouts, answers, self.leader, self.workers)
+        for index, stage in zip(self.scouts, stages, strict=True):
+            self.scores[layer, self.held_out[index]] = stage.held_out - self.folds[index].base
+        if view.optional and self.followers and not self._helps(layer):
+            self.scores[layer] = 0
+            return
+        stages += self.workers.map(partial(view.after, steps), self.folds[len(scouts) :])
+        for fold, stage, rows in zip(self.folds, stages, self.held_out, strict=True):
+            fold.fitted[view.name], self.scores[layer, rows] = stage, stage.held_out - fold.base
+        if view is ADDITIVE:
+            list(self.workers.map(self._find_cells, self.indices))
+
+    def finish(self) -> Model:
+        held_out, seen = np.empty((2, len(self.table), self.table.classes))
+        finish = partial(self._classifier, held_out, seen)
+        classifiers = list(self.workers.map(partial(finish, True), self.scouts))
+        in_cells = any(classifier.correction for classifier in classifiers)
+        classifiers += self.workers.map(partial(finish, in_cells), self.followers)
+        codes = tuple(encoded.inputs.codes for encoded in self.encoded)
+        return Model(
+            self.table, self.splits, codes, tuple(classifiers), held_out, seen, self.scores
+        )
+
+    def _start(self, index: int) -> tuple[Fold, Votes]:
+        encoded, train, own = self.encoded[index], self.splits.train[index], self.held_out[index]
+        known, parts = encoded.table.take(train), self.splits.fold[train]
+        votes = Votes(counters_of(encoded.table, encoded.encoding), known, parts)
+        inputs = encoded.inputs.take(train).beside(votes.train)
+        fold = Fold(
+            train=inputs,
+            labels=known.labels,
+            targets=np.ascontiguousarray(modelled(known.indicators())),
+            base=to_scores(known.class_shares()).astype(np.float32),
+            held_out=encoded.inputs.take(own).beside(votes(encoded.table.take(own))),
+            seed=(self.seed, index),
+            blocks=parts if self.splits.dependent else None,
+            resolution=np.zeros(len(inputs.ordered), np.int64),
+        )
+        return fold, votes
+
+    def _helps(self, layer: int) -> bool:
+        """Whether the scouts' blend of the views so far is better with this one than without."""
+        rows = np.flatnonzero(self.splits.fold < len(self.scouts))
+        scores, labels = self.scores[: layer + 1, rows], self.table.labels[rows]
+        without, together = (
+            surprise(fit_blend(layers, labels, self.folds[0].base)(layers), labels).sum()
+            for layers in (scores[:-1], scores)
+        )
+        return without - together > HELPFUL + HELPFUL_PER_ROW * len(rows)
+
+    def _find_cells(self, index: int) -> None:
+        fold = self.folds[index]
         shares = to_shares(fold.fitted[ADDITIVE.name].predict(fold.train))
-        fold.resolution[:] = search(grid, fold, shares)
+        fold.resolution[:] = search(self.encoded[index].grid, fold, shares)
 
-    with workers.bar("Learning", len(views)) as advance:
-        for view, layer in zip(views, scores, strict=True):
-            stages = crossfit(view, folds, answers, leader, quiet)
-            for fold, stage, rows in zip(folds, stages, held_out, strict=True):
-                fold.fitted[view.name], layer[rows] = stage, stage.held_out - fold.base
-            if view is ADDITIVE:
-                list(quiet.map(find_cells, folds))
-            advance()
-    return scores
+    def _classifier(
+        self, held_out: np.ndarray, seen: np.ndarray, in_cells: bool, index: int
+    ) -> Classifier:
+        """Blend by the other folds' held-out scores, then correct what is left `in_cells`.
 
-
-def _counters(table: Table, encoding: Encoding) -> list[Counter]:
-    """Votes come from categories with many levels, and from written detectors."""
-    counters: list[Counter] = [
-        partial(count_levels, index)
-        for index, encoder in enumerate(encoding.encoders)
-        if isinstance(encoder, Categories) and encoder.crowded
-    ]
-    if table.count is not None and table.written:
-        categories = tuple(column.term for column in table.columns if not column.ordered)
-        sets: list[tuple[str, ...]] = [(term,) for term in table.written]
-        sets += [table.written, categories + table.written, table.terms]
-        counters += [partial(table.count, terms) for terms in dict.fromkeys(sets)]
-    return counters
-
-
-def _start_fold(
-    table: Table, inputs: Inputs, splits: Splits, counters: list[Counter], seed: int, index: int
-) -> tuple[Fold, Votes]:
-    train, held_out = splits.train[index], splits.held_out(index)
-    known = table.take(train)
-    votes = Votes(counters, known, splits.fold[train])
-    encoded = inputs.take(train).beside(votes.train)
-    fold = Fold(
-        train=encoded,
-        labels=known.labels,
-        targets=np.ascontiguousarray(modelled(known.indicators())),
-        base=to_scores(known.class_shares()).astype(np.float32),
-        held_out=inputs.take(held_out).beside(votes(table.take(held_out))),
-        seed=(seed, index),
-        blocks=splits.fold[train] if splits.dependent else None,
-        resolution=np.zeros(len(encoded.ordered), np.int64),
-    )
-    return fold, votes
+        Fills in the shares of this fold's rows in `held_out`, and of the next fold's in `seen`.
+        """
+        fold, encoded, own = self.folds[index], self.encoded[index], self.held_out[index]
+        others = self.scores[:, self.splits.train[index]]
+        blend, correction = fit_blend(others, fold.labels, fold.base), None
+        held_out[own] = blend(self.scores[:, own])
+        if in_cells and (resolution := search(encoded.grid, fold, blend(others))).any():
+            found = fit_correction(fold, resolution, blend(others))
+            if found.evidence > CONVINCING * self.splits.cluster**2:
+                correction, held_out[own] = found, corrected(held_out[own], found(fold.held_out))
+        classifier = Classifier(
+            columns=encoded.columns,
+            encoding=encoded.encoding,
+            votes=self.votes[index],
+            resolution=fold.resolution,
+            base=fold.base,
+            views={view.name: fold.fitted.get(view.name) for view in self.views},
+            blend=blend,
+            correction=correction,
+        )
+        following = self.held_out[(index + 1) % len(self.folds)]
+        seen[following] = classifier.shares(self.table, following)
+        return classifier

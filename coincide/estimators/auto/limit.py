@@ -34,6 +34,7 @@ class Limit:
         wrong: Whether the classifier misses each scored row.
         local_errors: Each scored row's expected error, `1 - max(shares)`.
         unseen: How much more there may be to gain.
+        doubt: How much less.
     """
 
     estimate: float
@@ -45,6 +46,7 @@ class Limit:
     wrong: np.ndarray
     local_errors: np.ndarray
     unseen: float = 0.0
+    doubt: float = 0.0
 
     def interval(self, confidence: float) -> tuple[float, float]:
         """Sampling noise and doubt about the gain, and more below for what no view has found."""
@@ -53,7 +55,8 @@ class Limit:
         below, above = middle - low, high - middle
         low = self.estimate - math.hypot(1.25 * below, 0.35 * self.gain) - self.unseen
         low -= self.estimate * min(UNLEARNT_ROWS / self.achieved.trials, 0.5)
-        return max(low, 0.0), min(self.estimate + math.hypot(1.2 * above, 0.45 * self.gain), 1.0)
+        high = self.estimate + math.hypot(1.2 * above, self.doubt)
+        return max(low, 0.0), min(high, 1.0)
 
 
 def find_limit(study: Study, priors: np.ndarray | None = None) -> Limit:
@@ -72,14 +75,20 @@ def find_limit(study: Study, priors: np.ndarray | None = None) -> Limit:
     signal = rest.cells_agree or _beats_class_sizes(study)
     baseline = float(1 - sample.priors.max())
     # The expected error is the steadier, but it knows no more than the learning rows taught it.
-    trust = EXPECTED * len(study.model.table) / sample.weights.sum()
+    trust = EXPECTED * study.coverage
     estimate = float(trust * expected + (1 - trust) * achieved.value - rest.gain)
     estimate = min(max(estimate, 0.0) if signal else baseline, achieved.value, baseline)
-    class_errors = class_means(sample, wrong)
-    # A learner cannot show what it is unable to fit, such as a sharp edge; coinciding rows can.
-    unseen = rest.gain * (0.1 if rest.cells_agree else 1.25)
     return Limit(
-        estimate, achieved, baseline, rest.gain, signal, class_errors, wrong, local_errors, unseen
+        estimate=estimate,
+        achieved=achieved,
+        baseline=baseline,
+        gain=rest.gain,
+        signal=signal,
+        class_errors=class_means(sample, wrong),
+        wrong=wrong,
+        local_errors=local_errors,
+        unseen=rest.unseen,
+        doubt=rest.doubt,
     )
 
 

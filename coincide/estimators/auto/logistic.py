@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 import numpy as np
-from scipy.linalg import cho_solve
+from scipy.linalg import lapack
 
 from coincide.estimators.auto.crossfit import Fold, Stage
 from coincide.estimators.auto.encoding import Inputs
@@ -79,12 +79,12 @@ def _descend(
     rooted = design.some * np.sqrt(spread * design.stride)
     curvature = (rooted.T @ rooted).astype(float)
     curvature[np.diag_indices_from(curvature)] += penalty + 1e-4 * curvature.diagonal()
-    factor = np.linalg.cholesky(curvature).T, False
+    factor = np.linalg.cholesky(curvature).T
 
     direction, previous, promised = np.zeros_like(weights), np.zeros_like(weights), np.inf
     for _ in range(MOST_STEPS):
         slope = design.transposed_times(targets - shares) - penalty * weights
-        newton = cho_solve(factor, slope, check_finite=False).astype(F)
+        newton = lapack.dpotrs(factor, slope)[0].astype(F)
         promise = np.vdot(newton, slope)
         if promise < 0.05 + 2e-4 * size:
             return

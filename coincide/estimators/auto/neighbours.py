@@ -46,7 +46,7 @@ class Neighbourhood:
 
 def among_neighbours(fold: Fold) -> Iterator[Stage]:
     """Gaussian votes of the nearest rows, in the metric under which nearest rows agree most."""
-    metrics = [fold.fitted["kernel"].directions, axes_metric(fold, relevance(fold) ** 0.2)]
+    metrics = [fold.directions("kernel"), axes_metric(fold, relevance(fold) ** 0.2)]
     if fold.resolution.any():
         metrics.append(axes_metric(fold, 1.0 * (fold.resolution > 0)))
     trials = (_neighbourhood(fold, metric) for metric in metrics if metric is not None)

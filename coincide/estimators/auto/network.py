@@ -10,7 +10,6 @@ import numpy as np
 
 from coincide.estimators.auto.crossfit import Fold, Stage
 from coincide.estimators.auto.encoding import Inputs
-from coincide.estimators.auto.scores import to_scores, to_shares
 from coincide.estimators.auto.trees import relevance
 from coincide.runtime.jit import kernel
 
@@ -46,28 +45,20 @@ def network(fold: Fold) -> Iterator[Stage]:
         averaged = [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
         directions = np.zeros((len(weight), len(kept)), F)
         directions[kept] = turn @ _directions(averaged, x[:400])
-        yield Stage(
-            partial(_predict, kept, turn, averaged, noise),
-            _noisy(_forward(averaged, held_out)[0], noise),
-            directions=directions,
-        )
+        scores = _forward(averaged, held_out)[0]
+        yield Stage(partial(_predict, kept, turn, averaged), scores, None, directions, noise)
 
 
 def _with_ones(kept: np.ndarray, turn: np.ndarray, inputs: Inputs) -> np.ndarray:
     x = np.ones((len(inputs), len(kept) + 1), F)
-    x[:, :-1] = inputs.coordinates[:, kept] @ turn
+    x[:, :-1] = inputs.coordinates.take(kept, axis=1) @ turn
     return x
 
 
 def _predict(
-    kept: np.ndarray, turn: np.ndarray, layers: list[np.ndarray], noise: float, inputs: Inputs
+    kept: np.ndarray, turn: np.ndarray, layers: list[np.ndarray], inputs: Inputs
 ) -> np.ndarray:
-    return _noisy(_forward(layers, _with_ones(kept, turn, inputs))[0], noise)
-
-
-def _noisy(scores: np.ndarray, noise: float) -> np.ndarray:
-    shares = to_shares(scores)
-    return to_scores((1 - noise) * shares + noise / shares.shape[1])
+    return _forward(layers, _with_ones(kept, turn, inputs))[0]
 
 
 def _forward(layers: list[np.ndarray], x: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:

@@ -11,7 +11,7 @@ from coincide.errors import counted, listing
 from coincide.estimators.auto.cells import Cells
 from coincide.estimators.auto.encoding import BINS
 from coincide.estimators.auto.limit import Limit, possible
-from coincide.estimators.auto.screening import Screened, weights_act_as_copies
+from coincide.estimators.auto.screening import Screened
 from coincide.estimators.auto.study import Study
 from coincide.estimators.error.rates import error_rate
 
@@ -23,11 +23,11 @@ GIVEAWAY = 0.12  # of the error of guessing
 
 def notes_on(study: Study, limit: Limit, balanced: Limit | None, floor: float) -> Iterator[str]:
     sample, confidence = study.screened.sample, study.screened.sample.confidence or 0.95
-    if weights_act_as_copies(study.screened):
+    if study.screened.surveyed:
         yield (
-            "A weight of k counts as k independent rows, which here agree exactly in continuous "
-            "columns and in the label. If these are survey or importance weights, the result is "
-            "far too low: also pass groups, with a different value for each row."
+            "The weights are taken as survey weights, not as counts: the units of a weighted row "
+            "never differ in label, although neighbouring rows do. Each row is one observation, "
+            "and its weight gives its share of the population."
         )
     if unseen := _never_learnt(study):
         yield (
@@ -78,7 +78,7 @@ def notes_on(study: Study, limit: Limit, balanced: Limit | None, floor: float) -
             "The columns say more than a model can learn from this many rows. Expect a model to "
             "need many more rows to come near the estimate."
         )
-    if len(study.model.table) < sample.weights.sum():
+    if study.coverage < 1:
         yield (
             f"The model learnt from a seeded sample of {len(study.model.table):,} rows, and was "
             "scored on all rows."
@@ -100,12 +100,7 @@ def _set_aside(screened: Screened) -> Iterator[str]:
     if names := screened.constants:
         verb = "are" if len(names) > 1 else "is"
         yield f"{listing(names)} {verb} constant, and {verb} left out."
-    if names := screened.unparsed:
-        yield (
-            f"Numbers or dates are stored as text in {listing(names)}. Text that hardly ever "
-            "repeats is left out, so the result and its floor may be far too high. Convert it."
-        )
-    identifiers = [name for name in screened.identifiers if name not in screened.unparsed]
+    identifiers = screened.identifiers
     for name in identifiers[:NAMED_IDENTIFIERS]:
         yield (
             f"{name!r} looks like an identifier, with a new value in nearly every row, and is left "
@@ -129,7 +124,8 @@ def giveaways(study: Study) -> dict[str, float]:
         return {}
     most = GIVEAWAY * (1 - sample.priors.max())
     truth, found = table.indicators(), {}
-    for column, codes in zip(table.columns, model.inputs.codes, strict=True):
+    columns = table.narrowed(model.classifiers[0].columns).columns
+    for column, codes in zip(columns, model.codes[0], strict=True):
         # Finer bins for more rows, so that few rows lie in a bin that the boundary crosses.
         keys = codes // max(BINS * 1000 // len(table), 1) if column.ordered else _pooled(codes)
         cells = Cells(keys)

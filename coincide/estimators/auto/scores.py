@@ -5,18 +5,18 @@ from __future__ import annotations
 import numpy as np
 
 
-def to_shares(scores: np.ndarray) -> np.ndarray:
-    """Class shares, one column per class."""
+def to_shares(scores: np.ndarray, noise: float = 0.0) -> np.ndarray:
+    """Class shares, one column per class, where a share `noise` of labels is drawn at random."""
+    shares = modelled_shares(scores.astype(float))
     if scores.shape[1] == 1:
-        second = modelled_shares(scores.astype(float))
-        return np.hstack([1 - second, second])
-    return modelled_shares(scores.astype(float))
+        shares = np.hstack([1 - shares, shares])
+    return (1 - noise) * shares + noise / shares.shape[1] if noise else shares
 
 
 def modelled_shares(scores: np.ndarray) -> np.ndarray:
     """The shares of the classes that have a column in `scores`."""
     if scores.shape[1] == 1:
-        return 1 / (1 + np.exp(-np.clip(scores, -30, 30)))
+        return 1 / (1 + np.exp(-scores.clip(-30, 30)))
     by_class = np.ascontiguousarray(scores.T)  # numpy reduces a short last axis slowly
     odds = np.exp(np.maximum(by_class - by_class.max(0), -30))
     return (odds / odds.sum(0)).T

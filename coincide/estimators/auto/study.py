@@ -23,7 +23,7 @@ from coincide.runtime.workers import spans
 
 FOLDS = 5
 LEARNING_ROWS, MOST_LEARNING_ROWS = 60_000, 250_000
-MOST_LEARNING_VALUES = 60_000_000  # rows × (columns + 4 × classes)
+MOST_LEARNING_VALUES = 32_000_000  # rows × (columns + 4 × classes)
 MOST_SHARES = 500_000_000  # rows × classes
 _SCORING_ROWS = 40_000
 
@@ -55,6 +55,14 @@ class Study:
     model: Model
     scored: Scored
 
+    @property
+    def coverage(self) -> float:
+        """The share of the sample's observations that the model learnt from."""
+        sample, drawn = self.screened.sample, len(self.model.table)
+        if self.screened.surveyed:
+            return min(_room(sample, len(self.model.table.columns)) / len(sample), 1.0)
+        return drawn / float(sample.weights.sum())
+
     def costs(self, priors: np.ndarray) -> np.ndarray:
         """Multiply the model's class shares by these to get the odds under `priors`."""
         table = self.model.table
@@ -70,7 +78,7 @@ class Study:
         splits: Splits | None = None,
         views: Sequence[View] = ALL_VIEWS,
     ) -> Study:
-        """Learn again, on `model.table.only(terms)` or `model.splits.learning_from(mask)`.
+        """Learn again, on `model.table.only(terms)`, or on some of its rows.
 
         Only the learning rows are scored, so the result pairs with `learning_rows()`.
         """
@@ -89,11 +97,11 @@ def study(sample: Sample, views: Sequence[View] = ALL_VIEWS) -> Study:
     screened = screen(sample)
     sample = screened.sample
     table, folds = table_of(sample), sample.folds(FOLDS)
-    rows, splits = draw_learning_rows(sample, folds, len(table.columns))
+    rows, splits = _draw_learning_rows(screened, folds, len(table.columns))
     model = learn(table.take(rows), splits, sample.seed, sample.workers, views)
-    if len(rows) == sample.weights.sum():
+    if len(rows) == sample.weights.sum() and not screened.surveyed:
         return Study(screened, model, _scored_in_learning(sample, model))
-    return Study(screened, model, score(model, sample, table, folds))
+    return Study(screened, model, _score(model, sample, table, folds))
 
 
 def table_of(sample: Sample) -> Table:
@@ -106,23 +114,34 @@ def table_of(sample: Sample) -> Table:
     )
 
 
-def draw_learning_rows(
-    sample: Sample, folds: Sequence[Fold], columns: int
+def _room(sample: Sample, columns: int) -> float:
+    """The most rows to learn from."""
+    by_size = np.clip(sample.weights.sum() / 16, LEARNING_ROWS, MOST_LEARNING_ROWS)
+    by_memory = MOST_LEARNING_VALUES / (columns + 4 * len(sample.classes))
+    return min(float(by_size), by_memory, 20_000 + 200 * len(sample))
+
+
+def _draw_learning_rows(
+    screened: Screened, folds: Sequence[Fold], columns: int
 ) -> tuple[np.ndarray, Splits]:
     """Return rows, one for each unit of weight and in a seeded order, with their folds.
 
-    A large table gives a draw in which rare classes get more than their share.
+    A large table gives a draw in which rare classes get more than their share. Survey weights are
+    first scaled to average 1 in each class.
     """
-    sizes, total = sample.class_sizes, int(sample.weights.sum())
-    room = np.clip(total / 16, LEARNING_ROWS, MOST_LEARNING_ROWS)
-    room = min(room, MOST_LEARNING_VALUES / (columns + 4 * len(sizes)), 20_000 + 200 * len(sample))
-    wanted = room * (sizes / total + 1 / len(sizes)) / 2
-    chance = np.minimum(wanted / np.maximum(sizes, 1), 1) if total > room else np.ones(len(sizes))
+    sample = screened.sample
+    sizes, room = sample.class_sizes, _room(sample, columns)
+    if screened.surveyed:
+        sizes = np.bincount(sample.labels, minlength=len(sizes))
+    if sizes.sum() > room:
+        sizes = np.minimum(sizes, room * (sizes / sizes.sum() + 1 / len(sizes)) / 2)
+    chance = sizes / np.maximum(sample.class_sizes, 1)
     rng, order = np.random.default_rng(sample.seed), sample.order
     drawn = []
     for fold in folds:
         held = order[fold.test[order] > 0]
-        units = rng.binomial(fold.test[held], chance[sample.labels[held]])
+        expected = fold.test[held] * chance[sample.labels[held]]
+        units = (expected + rng.random(len(held))).astype(np.int64)
         units[0] += not units.any()
         drawn.append(np.repeat(held, units))
     rows = np.concatenate(drawn)
@@ -146,7 +165,7 @@ def _cluster_size(sample: Sample, rows: np.ndarray) -> float:
     return max(variances[0] / max(variances[1], 1e-300), 1.0)
 
 
-def score(model: Model, sample: Sample, table: Table, folds: Sequence[Fold]) -> Scored:
+def _score(model: Model, sample: Sample, table: Table, folds: Sequence[Fold]) -> Scored:
     """Give every row to the classifier of its own fold."""
     held = [np.flatnonzero(fold.test) for fold in folds]
     tasks = [
@@ -156,7 +175,7 @@ def score(model: Model, sample: Sample, table: Table, folds: Sequence[Fold]) -> 
     ]
     with one_blas_thread():
         blocks = sample.workers.map(
-            lambda task: task[0].shares(table.take(task[1])).astype(np.float32), tasks, "Scoring"
+            lambda task: task[0].shares(table, task[1]).astype(np.float32), tasks, "Scoring"
         )
         shares = np.concatenate(list(blocks))
     weights = [fold.test[rows] for fold, rows in zip(folds, held, strict=True)]

@@ -47,6 +47,9 @@ class Table:
         columns = tuple(Column(column.term, column.values[rows]) for column in self.columns)
         return replace(self, columns=columns, labels=self.labels[rows], origin=self.origin[rows])
 
+    def narrowed(self, columns: np.ndarray) -> Table:
+        return replace(self, columns=tuple(self.columns[index] for index in columns))
+
     def only(self, terms: Collection[str]) -> Table:
         return replace(
             self,

@@ -8,7 +8,7 @@ turns it into an error rate.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import brentq
@@ -20,40 +20,73 @@ from coincide.estimators.auto.learning import Model
 DRAWS, RIVALS = 20_000, 6
 IDEAL = 0.9
 CHANCE = 3.0  # standard errors
+DOUBT, UNSEEN, UNSEEN_IN_CELLS = 0.45, 1.25, 0.1  # as shares of the gain
 
 
 @dataclass(frozen=True)
 class Unexplained:
-    """`gain` is the error that knowing the true class shares would remove."""
+    """The error that knowing the true class shares would remove.
 
-    share: float
+    Attributes:
+        doubt: How much less than `gain` it may be.
+        unseen: How much more. A learner cannot show what it is unable to fit; coinciding rows can.
+    """
+
     gain: float
+    doubt: float
+    unseen: float
     cells_agree: bool
 
 
 def unexplained(model: Model, costs: np.ndarray) -> Unexplained:
     """`costs` weigh a row of each class."""
-    cluster = model.splits.cluster
-    truth = model.table.indicators()
-    misses = np.square(truth - model.held_out).sum(1)
+    truth, shares = model.table.indicators(), model.held_out
+    misses = np.square(truth - shares).sum(1)
     # A classifier sees a group's rows together, so it moves that much further towards each.
-    by_gap = _from_gap(misses.mean(), np.square(truth - model.seen).sum(1).mean()) / cluster
-    by_cells = _from_cells(model, misses)
-    # Cells measure it more exactly, unless they account for only a part of it, or for far more
-    # than the blend could use, which means that the rows in them are unlike the others.
-    share = by_gap
-    if by_cells > 0.8 * by_gap:
-        share = min(max(by_cells, (by_cells + by_gap) / 2), 1.25 * by_gap)
+    share = _from_gap(misses.mean(), np.square(truth - model.seen).sum(1).mean())
+    share /= model.splits.cluster
+    if by_cells := _from_cells(model, misses):
+        # Cells measure it more exactly, unless they account for only a part of it, or for far more
+        # than the blend could use, which means that the rows in them are unlike the others.
+        if by_cells > 0.8 * share:
+            share = min(max(by_cells, (by_cells + share) / 2), 1.25 * share)
+        gain = _gain(shares, costs, share)
+        return Unexplained(gain, DOUBT * gain, UNSEEN_IN_CELLS * gain, cells_agree=True)
 
-    gain = _gain(model.held_out, costs, share)
-    # Labels that follow no column stay noise, and the scatter is then all in the other part.
-    noise = np.array([c.blend.noise for c in model.classifiers])[model.splits.fold, None]
-    clean = np.maximum(model.held_out - noise / len(costs), 1e-12) / (1 - noise)
-    room = np.mean((1 - noise[:, 0]) ** 2 * (1 - np.square(clean).sum(1)))
-    if noise.mean() > 0.01 and room > 0 and not by_cells:
-        clean_gain = _gain(clean, costs, share * misses.mean() / room)
-        gain = max(gain, (1 - noise.mean()) * clean_gain)
-    return Unexplained(share, float(gain), by_cells > 0)
+    found = _beside_noise(model, costs, share, misses.mean())
+    # Costs that favour a rare class put the boundary at tiny shares. Those scatter far less than
+    # a Dirichlet distribution fitted to the large shares would have them.
+    evenness = float(np.mean(costs[model.table.labels] ** 2)) ** -0.5
+    return replace(found, gain=evenness * found.gain, unseen=evenness * found.unseen)
+
+
+def _beside_noise(model: Model, costs: np.ndarray, share: float, miss: float) -> Unexplained:
+    """Random labels stay noise, so all the scatter lies in the blur around the boundary.
+
+    Learners move less than they should at a sharp edge. So where a third of that blur is seen to
+    be unexplained, all of it may be, and the best rule would miss only the random labels.
+    """
+    shares, classes = model.held_out, len(costs)
+    noise = float(np.median([classifier.blend.noise for classifier in model.classifiers]))
+    clean = np.maximum(shares - noise / classes, 1e-12)
+    clean /= clean.sum(1, keepdims=True)
+    blur = (1 - noise) ** 2 * (1 - np.square(clean).sum(1).mean())
+    in_blur = share * miss / max(blur, 1e-12)
+
+    if_smooth = _gain(shares, costs, share)
+    if noise > 0.01:
+        if_smooth = max(if_smooth, (1 - noise) * _gain(clean, costs, in_blur))
+    worth = clean * costs
+    more_if_sharp = max((1 - noise) * np.mean(worth.sum(1) - worth.max(1)) - if_smooth, 0.0)
+    may_be_sharp = np.interp(in_blur, [0.24, 0.38], [0, 1])
+    # With few rows, or few random labels, an intricate smooth boundary looks the same.
+    enough_rows = min(len(shares) / model.splits.cluster / 1500, 1)
+    random_part = noise * (1 - 1 / classes) / max(1 - shares.max(1).mean(), 1e-12)
+    belief = 0.85 * may_be_sharp * enough_rows * np.interp(random_part, [0.25, 0.4], [0, 1])
+    extra = float(belief * more_if_sharp)
+    possible = max(UNSEEN * if_smooth, np.interp(in_blur, [0.22, 0.27], [0, 0.8]) * more_if_sharp)
+    unseen = float(max(possible - extra, if_smooth / 2))
+    return Unexplained(if_smooth + extra, DOUBT * if_smooth + extra, unseen, cells_agree=False)
 
 
 def _from_gap(held_out: float, seen: float) -> float:
@@ -77,7 +110,7 @@ def _from_cells(model: Model, misses: np.ndarray) -> float:
     for index, classifier in enumerate(model.classifiers):
         if classifier.resolution.any():
             train, own = model.splits.train[index], model.splits.held_out(index)
-            keys = cell_keys(model.inputs.codes, classifier.resolution)
+            keys = cell_keys(model.codes[index], classifier.resolution)
             cells = Cells(keys[train])
             sums = cells.sums(known[train])[cells.find(keys[own])]
             partners[own] = sums[:, :-1].sum(1)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from coincide.estimators.auto.encoding import Encoding, Inputs
-from coincide.estimators.auto.scores import surprise, to_scores
+from coincide.estimators.auto.encoding import Categories, Encoding, Inputs
+from coincide.estimators.auto.scores import to_scores
 from coincide.estimators.auto.table import Column, Table
 
 Counter = Callable[[Table, Table], np.ndarray]
@@ -16,7 +17,22 @@ MOST_COLUMNS = 200
 STRENGTHS = 0.25 * 2.0 ** np.arange(10)
 
 
-def count_levels(column: int, query: Table, source: Table) -> np.ndarray:
+def counters_of(table: Table, encoding: Encoding) -> list[Counter]:
+    """Votes come from categories with many levels, and from written detectors."""
+    counters: list[Counter] = [
+        partial(_count_levels, index)
+        for index, encoder in enumerate(encoding.encoders)
+        if isinstance(encoder, Categories) and encoder.crowded
+    ]
+    if table.count is not None and table.written:
+        categories = tuple(column.term for column in table.columns if not column.ordered)
+        sets: list[tuple[str, ...]] = [(term,) for term in table.written]
+        sets += [table.written, categories + table.written, table.terms]
+        counters += [partial(table.count, terms) for terms in dict.fromkeys(sets)]
+    return counters
+
+
+def _count_levels(column: int, query: Table, source: Table) -> np.ndarray:
     """Count by class the source rows that share each query row's level of one category."""
     asked, codes = query.columns[column].values + 1, source.columns[column].values + 1
     levels = max(asked.max(), codes.max()) + 1
@@ -43,10 +59,7 @@ class Votes:
         commonest = np.argsort(-self.prior, kind="stable") if train.classes > 2 else np.arange(1)
         self.kept = commonest[: max(MOST_COLUMNS // max(len(counters), 1), 4)]
         counts = [_from_other_parts(count, train, parts) for count in counters]
-        self.strengths = [
-            min(STRENGTHS, key=lambda s: surprise(self._shares(c, s), train.labels).sum())
-            for c in counts
-        ]
+        self.strengths = [self._best_strength(count) for count in counts]
         columns = self._columns(counts)
         self.encoding = Encoding(columns, keep_scale=True)
         self.train = self.encoding(columns, len(train))
@@ -54,6 +67,13 @@ class Votes:
     def __call__(self, query: Table) -> Inputs:
         counts = [count(query, self.source) for count in self.counters]
         return self.encoding(self._columns(counts), len(query))
+
+    def _best_strength(self, counts: np.ndarray) -> float:
+        """The one that gives the training rows the least log loss."""
+        labels, strengths = self.source.labels, STRENGTHS[:, None]
+        own = counts[np.arange(len(labels)), labels] + strengths * self.prior[labels]
+        shares = own / (counts @ np.ones(len(self.prior)) + strengths)
+        return STRENGTHS[np.log(shares + 1e-4).sum(1).argmax()]
 
     def _shares(self, counts: np.ndarray, strength: float) -> np.ndarray:
         """Shrunk towards the overall shares, which weigh as much as `strength` rows."""

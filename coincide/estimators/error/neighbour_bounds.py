@@ -120,7 +120,8 @@ def _tree_edges(sample: Sample) -> tuple[float, float]:
     neighbours, distances = points.neighbours(_TREE_NEIGHBOURS)
     start, place = np.nonzero(neighbours >= 0)
     lengths = distances[start, place] + 1  # an edge of length 0 would count as absent
-    graph = csr_array((lengths, (start, neighbours[start, place])), shape=(len(first),) * 2)
+    ends = start.astype(np.int32), neighbours[start, place].astype(np.int32)
+    graph = csr_array((lengths, ends), shape=(len(first),) * 2)
     a, b = minimum_spanning_tree(graph).nonzero()
     shape = len(first), len(sample.classes)
     shares = csr_array((sample.weights / sizes[cells], (cells, sample.labels)), shape=shape)

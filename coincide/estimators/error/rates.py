@@ -1,6 +1,7 @@
 """What the error estimators share: exact repeats, error rates and their intervals."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,7 +51,12 @@ def error_rate(sample: Sample, wrong: np.ndarray) -> Rate:
     mean = min(mean, 1.0)
     trials = 1 / float(sample.priors @ unit_shares(sample))
     spread = mean * (1 - mean)
-    return Rate(mean, min(trials, spread / variance) if min(variance, spread) > 1e-20 else trials)
+    if min(variance, spread) > 1e-20:
+        trials = min(trials, spread / variance)
+    elif sample.groups is not None:  # without an error to learn from, a group may fail as one
+        shares = np.bincount(sample.groups, unit_shares(sample)[sample.labels] * sample.weights)
+        trials = 1 / float(shares @ shares)
+    return Rate(mean, trials)
 
 
 def misses(sample: Sample, votes: np.ndarray) -> np.ndarray:
@@ -63,16 +69,21 @@ def misses(sample: Sample, votes: np.ndarray) -> np.ndarray:
 
 def exact_cells(sample: Sample) -> np.ndarray:
     """Number the rows so that those equal in every column share a number, in order of value."""
-    keys = [key for f in sample.features for column in f.columns for key in sort_keys(column)]
-    if not keys:
+    if not sample.features:
         return np.zeros(len(sample), np.int64)
-    order = lexical_order(keys)
+    order = lexical_order(_keys(sample)) if sample.lag else sample.order
     repeats = np.arange(1, len(order))
-    for key in keys:
+    for key in _keys(sample):
         this, last = key[order[repeats]], key[order[repeats - 1]]
         repeats = repeats[(this == last) | ((this != this) & (last != last))]
+        if not len(repeats):
+            break
     starts = np.ones(len(order), bool)
     starts[repeats] = False
     cells = np.empty(len(order), np.int64)
     cells[order] = np.cumsum(starts) - 1
     return cells
+
+
+def _keys(sample: Sample) -> Iterator[np.ndarray]:
+    return (key for f in sample.features for column in f.columns for key in sort_keys(column))

@@ -11,13 +11,15 @@ import coincide
 from coincide.estimators.auto.boosting import add_trees, grow, settle
 from coincide.estimators.auto.crossfit import Fold, Stage, View, crossfit
 from coincide.estimators.auto.encoding import Encoding
-from coincide.estimators.auto.learning import QUICK_VIEWS, Splits, learn
+from coincide.estimators.auto.learning import ALL_VIEWS, Splits, learn
 from coincide.estimators.auto.limit import find_floor, find_limit
 from coincide.estimators.auto.logistic import path
 from coincide.estimators.auto.study import study
 from coincide.estimators.auto.table import Column, Table
 from coincide.estimators.error.rates import exact_cells
 from coincide.runtime.workers import Workers
+
+QUICK_VIEWS = ALL_VIEWS[:4]
 
 
 def sample_of(formula, data, **options):
@@ -73,7 +75,7 @@ def test_a_fold_has_no_say_in_its_own_stage():
         return (Stage(None, np.full((10, 1), score)) for score in (-3.0, 3.0))
 
     answers = [np.zeros(10, int), np.ones(10, int)]
-    chosen = crossfit(View("v", stages, 5), [0, 1], answers, np.full(2, np.inf), Workers(1))
+    chosen, _ = crossfit(View("v", stages, 5), [0, 1], answers, np.full(2, np.inf), Workers(1))
     assert [stage.held_out[0, 0] for stage in chosen] == [3, -3]
 
 
@@ -104,7 +106,8 @@ def test_relearning_on_some_terms_or_rows():
     whole = study(sample_of("y ~ .", {"a": a, "b": b, "y": a > 0}), QUICK_VIEWS)
     table, splits = whole.model.table, whole.model.splits
     without = whole.relearn(table.only(["b"]), views=QUICK_VIEWS)
-    fewer = whole.relearn(splits=splits.learning_from(np.arange(400) < 40), views=QUICK_VIEWS)
+    early = replace(splits, train=tuple(rows[rows < 40] for rows in splits.train))
+    fewer = whole.relearn(splits=early, views=QUICK_VIEWS)
     assert np.array_equal(without.scored.rows, whole.scored.rows)
     assert find_limit(whole).estimate < 0.01 and find_limit(without).estimate > 0.4
     assert find_limit(whole).achieved.value < find_limit(fewer).achieved.value < 0.2

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import norm
 
 import coincide
 from coincide.display.summary import percent
@@ -23,32 +22,10 @@ def said(result):
     return " ".join(result.notes)
 
 
-def test_survey_weights_are_noted_and_the_advice_works():
-    data, weights = shifted(200), np.arange(200) % 5 + 2
-    assert "survey" in said(run(data, weights=weights))
-    advised = run(data, weights=weights, groups=np.arange(200))
-    assert "survey" not in said(advised)
-    assert advised.estimate == pytest.approx(norm.cdf(-1), abs=0.06)
-
-
-def test_counts_are_not_taken_for_survey_weights():
-    data = {"x": [0.5, 0.5, 1.5, 1.5], "y": [0, 1, 0, 1]}
-    assert "survey" not in said(run(data, weights=[80, 20, 20, 80]))
-
-
-@pytest.mark.parametrize("kind", ["numbers", "dates"])
-def test_measurements_stored_as_text(kind):
-    data = shifted(100)
-    x = data.x if kind == "numbers" else pd.to_datetime(data.x * 1e6, unit="s")
-    notes = said(run(data.assign(x=x.astype(str))))
-    assert "stored as text in 'x'" in notes and "No term is left" in notes
-    assert "I()" not in notes and "no sign of signal" not in notes
-
-
 def test_no_identifier_is_left_out_in_silence():
     names = {f"name{k}": [f"n{row}" for row in range(40)] for k in range(10)}
     notes = said(run(shifted(40).assign(**names)))
-    assert all(repr(name) in notes for name in names) and "as text" not in notes
+    assert all(repr(name) in notes for name in names)
 
 
 @pytest.mark.parametrize("holder", [0, 1])

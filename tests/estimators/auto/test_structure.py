@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy.special import expit, softmax
-from scipy.stats import ortho_group
+from scipy.stats import norm, ortho_group
 
 import coincide
 from coincide.estimators.auto import study
@@ -73,3 +73,25 @@ def test_a_large_table_learns_from_a_draw_and_scores_all(monkeypatch):
     posterior = softmax(np.c_[2 + 0 * x[0], 2 * x[0], 2 * x[1] - 3], axis=1)
     result = check(x, posterior, rng, within=0.012)
     assert any("seeded sample" in note for note in result.notes)
+
+
+def test_sharp_cells_with_flipped_labels():
+    rng = np.random.default_rng(7)
+    x, centres = rng.random((2000, 2)), rng.random((30, 2))
+    side = np.square(x[:, None] - centres).sum(2).argmin(1) % 2
+    result = check(x.T, binary(0.1 + 0.8 * side), rng, within=0.018)
+    assert result.achieved > 0.125
+
+
+def test_forty_positives_under_equal_priors():
+    y, truth = np.arange(2000) < 40, norm.cdf(-0.5)
+    draws = [np.random.default_rng(seed).normal(1.0 * y) for seed in range(6)]
+    results = [coincide.bayes_error("y ~ x", {"x": x, "y": y}, priors="equal") for x in draws]
+    assert np.mean([result.estimate for result in results]) == pytest.approx(truth, abs=0.035)
+    assert all(result.interval[0] < truth < result.interval[1] for result in results)
+
+
+def test_a_product_among_hundreds_of_useless_columns():
+    rng = np.random.default_rng(8)
+    x = rng.normal(size=(300, 1200))
+    check(x, binary(expit(4 * x[17] * x[250])), rng, within=0.03)
