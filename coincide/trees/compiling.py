@@ -18,7 +18,8 @@ from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from coincide.errors import CoincideError
 from coincide.trees.binding import Bound
-from coincide.trees.judge import MEMORY, Judge, costs
+from coincide.trees.judge import MEMORY, Judge, fill_costs, tabulated_x_log_x
+from coincide.trees.probing import Traits, traits_of
 
 _DOUBLES = types.CPointer(types.float64)
 _SIGNATURE = types.float64(_DOUBLES, types.intp, types.intp, _DOUBLES, types.intp)
@@ -42,8 +43,9 @@ class Compiled:
         self._parameters = bound.parameters
         self._code = self._machine_code() or _CALLBACK(self._in_python)
         self._address = ctypes.cast(getattr(self._code, "ctypes", self._code), ctypes.c_void_p)
-        self._monotone = False
-        self._monotone = not bound.is_score and self._is_monotone(weight)
+        self._x_log_x = tabulated_x_log_x(weight)
+        self._traits = Traits()
+        self._traits = traits_of(self._costs, bound.is_score, scale, weight)
 
     def judge(self, branches: int = 2, slots: int = 1) -> Judge:
         """Fresh state for one thread, which remembers `slots` answers (a power of two)."""
@@ -51,7 +53,8 @@ class Compiled:
         return Judge(
             address=self._address.value or 0,
             is_score=self.bound.is_score,
-            monotone=self._monotone,
+            **self._traits._asdict(),
+            x_log_x=self._x_log_x,
             parameters=self._parameters,
             scale=self.scale,
             argument=np.empty(branches * classes),
@@ -102,25 +105,13 @@ class Compiled:
             return None
         return code
 
-    def _is_monotone(self, weight: float) -> bool:
-        """Whether weight times impurity never fell as rows were added to thousands of nodes."""
-        random = np.random.default_rng(0)
-        shape = (max(64, min(2048, 16384 // len(self.scale))), len(self.scale))
-        shares = random.random(shape) ** random.integers(0, 8, (shape[0], 1))
-        shares *= random.random(shape) < random.random((shape[0], 1)) * 2
-        sizes = weight ** random.random((shape[0], 1)) / (shares.sum(1, keepdims=True) + 1e-9)
-        before = np.round(shares * sizes)
-        after = before.copy()
-        added = np.ceil((before.sum(1) + 1) ** random.uniform(-1, 1, shape[0]))
-        after[np.arange(shape[0]), random.integers(0, shape[1], shape[0])] += added
-        low, high = np.empty((2, shape[0]))
-        judge = self.judge()
-        costs(judge, before, low)
-        costs(judge, after, high)
+    def _costs(self, cases: np.ndarray) -> np.ndarray:
+        """Weight times the criterion on cases × children × classes; NaN where it fails."""
+        found = np.empty(len(cases))
+        fill_costs(self.judge(), cases.reshape(-1, len(self.scale)), cases.shape[1], found)
         if isinstance(self._interrupt, CoincideError):
             self._interrupt = None  # the data may never lead to such counts
-        with np.errstate(invalid="ignore"):
-            return bool((low >= -1e-9).all() and (high >= low - 1e-9 * (1 + np.abs(low))).all())
+        return found
 
 
 def _referenced(function: Any) -> list[Any]:

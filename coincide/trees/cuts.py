@@ -25,14 +25,26 @@ def first_above(values: np.ndarray, rows: np.ndarray, low: int, high: int, value
 
 
 @inlined
+def count_present(table: Table, column: int, rows: np.ndarray) -> int:
+    """How many of a column's rows come before the missing values."""
+    if not table.gaps[column]:
+        return len(rows)
+    return first_above(table.values[column], rows, np.intp(0), len(rows), np.inf)
+
+
+@inner
 def add_rows(table: Table, rows: np.ndarray, counts: np.ndarray) -> None:
     """Add each row's weight to its class."""
-    if table.weighted:
-        for i in range(len(rows)):
-            counts[table.labels[rows[i]]] += table.weights[rows[i]]
-    else:
-        for i in range(len(rows)):
-            counts[table.labels[rows[i]]] += 1.0
+    labels, weights, bits = table.labels, table.weights, 63 // len(counts)
+    if table.weighted or len(rows) >> bits:
+        for i in range(few(len(rows))):
+            counts[labels[rows[i]]] += weights[rows[i]]
+        return
+    key = 0  # all the counts in one register, so that no row waits for the last one's store
+    for i in range(len(rows)):
+        key += 1 << labels[rows[np.uint64(i)]] * bits
+    for k in range(len(counts)):
+        counts[k] += key >> k * bits & (1 << bits) - 1
 
 
 @inlined
@@ -83,10 +95,11 @@ def _count_trial(table: Table, rows: np.ndarray, at: int, side: int, search: Sea
 @inlined
 def _fill_keys(table: Table, rows: np.ndarray, bits: int, keys: np.ndarray) -> None:
     """The packed class counts of the first 0, 1, 2... rows."""
+    labels, weights, weighted = table.labels, table.weights, table.weighted
     key = keys[0] = 0
     for i in range(few(len(rows))):
         row = rows[np.uint64(i)]
-        key += (int(table.weights[row]) if table.weighted else 1) << table.labels[row] * bits
+        key += (np.int64(weights[row]) if weighted else 1) << labels[row] * bits
         keys[np.uint64(i + 1)] = key
 
 
@@ -117,16 +130,14 @@ def best_cut(
     """The gain of the best cut above `floor`, its position (0 if none), and whether missing
     values join the low side. Of cuts within `tie` of each other, the lowest wins."""
     values = table.values[column]
-    present = len(rows)
-    if table.gaps[column]:
-        present = first_above(values, rows, 0, present, np.inf)
+    present = count_present(table, column, rows)
     gaps = present < len(rows)
     best, best_at, best_side = floor, 0, 0
     # Reading a value misses the cache. Where few are equal, only a winning cut is checked.
-    tied = gaps or table.distinct[column] < 0.9 * len(values)
+    tied = table.tied[column]
     if present == 0 or (tied and values[rows[0]] == values[rows[-1]]):
         return best, 0, False
-    total = packed(judge, search.total, np.intp(0)) if table.whole and not judge.is_score else -1
+    total = packed(judge, search.total, np.intp(0)) if table.whole else -1
     if total >= 0:
         _fill_keys(table, rows, judge.bits, search.keys)
     else:
@@ -154,7 +165,11 @@ def best_cut(
             key, left, right = 0, 0.0, 0.0
             if total >= 0:
                 key = search.keys[at] + (total - search.keys[present] if side else 0)
-                left, right = packed_cost(judge, key), packed_cost(judge, total - key)
+                if judge.is_score:
+                    unpack(judge, key, trial)
+                    complete(search)
+                else:
+                    left, right = packed_cost(judge, key), packed_cost(judge, total - key)
             else:
                 _count_trial(table, rows, at, side, search)
                 if not judge.is_score:

@@ -45,7 +45,7 @@ class Grower:
                 stop_if_cancelled()
                 shape = with_space(shape, room, len(search.level_ends))
                 budget = 1 if once else cells
-                split_pending(table, judge, search, self.limits, shape, room, budget)
+                split_pending((table, judge, search, room), self.limits, shape, budget)
                 self.criterion.check(judge)
                 if once:
                     break
@@ -85,6 +85,8 @@ class Grower:
 
 def _grafted(parts: list[Shape], places: list[int]) -> Shape:
     """Join subtrees, moving each one's root to its place in an earlier one."""
+    if len(parts) == 1:
+        return parts[0]
     nodes = np.concatenate([part.nodes for part in parts], dtype=NODE)
     roots = np.cumsum([0] + [len(part.nodes) for part in parts[:-1]])
     nodes[places[1:]] = nodes[roots[1:]]

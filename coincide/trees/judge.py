@@ -7,11 +7,14 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from coincide.trees.kernel import entry, few, inlined, inner
+from coincide.trees.kernel import by_reference, entry, few, inlined, inner
+from coincide.trees.table import MOST_SCANNED
 
 MEMORY = np.dtype([("key", np.int64), ("cost", np.float64)], align=True)
 # Typed, since numba compiles a function again for each literal argument.
 _ZERO, _ONE = np.intp(0), np.intp(1)
+ENTROPY, GINI, GAIN_RATIO = 1, 2, 3  # the forms of criterion that can be scanned
+NAT = 2.0**40  # one nat, in the integers of the table of x log x
 
 
 class Judge(NamedTuple):
@@ -20,6 +23,9 @@ class Judge(NamedTuple):
     address: int  # of a C function (counts, children, classes, parameters, their number)
     is_score: bool
     monotone: bool  # whether weight times impurity never falls when a row is added
+    form: int  # the one that the criterion is a multiple of, or 0
+    unit: float  # that multiple
+    x_log_x: np.ndarray  # for x = 0, 1, 2..., in units of 1 / NAT
     parameters: np.ndarray
     scale: np.ndarray  # what priors multiply each class's weight by
     argument: np.ndarray  # the scaled counts of the current call
@@ -27,6 +33,11 @@ class Judge(NamedTuple):
     unpacked: np.ndarray
     memory: np.ndarray  # a hash table of costs by key
     fault: np.ndarray  # the size of the first argument that gave no number, then that argument
+
+
+def tabulated_x_log_x(most: float) -> np.ndarray:
+    counts = np.arange(min(int(most), MOST_SCANNED) + 1.0)
+    return np.rint(counts * np.log(counts.clip(1)) * NAT).astype(np.int64)
 
 
 @intrinsic
@@ -43,7 +54,7 @@ def _call(_: Any, address: Any, counts: Any, children: Any, classes: Any, parame
     return types.float64(types.intp, counts, types.intp, types.intp, parameters), generate
 
 
-@inlined
+@inner
 def _ask(judge: Judge, children: np.ndarray, first: int, count: int) -> float:
     """The criterion's value on some rows of `children`, times their weight."""
     classes = len(judge.scale)
@@ -85,7 +96,9 @@ def unpack(judge: Judge, key: int, counts: np.ndarray) -> None:
 @inlined
 def packed_cost(judge: Judge, key: int) -> float:
     """As `cost`. Small nodes ask about the same few counts over and over."""
-    known = judge.memory[np.uint64(key * 0x2545F4914F6CDD1D >> 43 & len(judge.memory) - 1)]
+    # Unsigned, because LLVM assumes that a signed product never overflows.
+    mixed = np.uint64(key) * np.uint64(0x2545F4914F6CDD1D) >> np.uint64(43)
+    known = judge.memory[mixed & np.uint64(len(judge.memory) - 1)]
     if known.key != key:
         unpack(judge, key, judge.unpacked)
         known.key, known.cost = key, _ask(judge, judge.unpacked, _ZERO, _ONE)
@@ -116,7 +129,8 @@ def gain(judge: Judge, children: np.ndarray, count: int, parent_cost: float) -> 
 
 
 @entry
-def costs(judge: Judge, counts: np.ndarray, out: np.ndarray) -> None:
-    """Weight times impurity of each row of `counts`."""
-    for row in range(len(counts)):
-        out[row] = _ask(judge, counts, row, _ONE)
+def fill_costs(state: Judge, counts: np.ndarray, children: int, out: np.ndarray) -> None:
+    """Weight times the criterion, for each run of `children` rows of `counts`."""
+    judge = by_reference(state)
+    for case in range(len(out)):
+        out[case] = _ask(judge, counts, case * children, children)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coincide.trees.kernel import entry
+from coincide.trees.kernel import entry, few
 from coincide.trees.nodes import Shape, trimmed
 
 # A set of levels has more ways to fit noise than a cut: each level costs this much of a leaf.
@@ -15,33 +15,31 @@ _MOST_ERROR_FOR_SIZE = 0.01
 
 
 @entry
-def _close_costly(
-    nodes: np.ndarray, prices: np.ndarray, totals: np.ndarray, closed: np.ndarray
+def _prune(
+    nodes: np.ndarray,
+    sizes: np.ndarray,
+    as_leaf: np.ndarray,
+    prices: np.ndarray,
+    best: np.ndarray,
+    scores: np.ndarray,
 ) -> None:
-    """Turn each node's errors, in `totals`, into the least errors plus prices below it."""
-    for at in range(len(nodes) - 1, -1, -1):
-        node = nodes[at]
-        below = prices[at]
-        for child in range(node.child, node.child + node.branches):
-            below += totals[child]
-        closed[at] = node.branches == 0 or totals[at] <= below + 1e-9
-        if not closed[at]:
-            totals[at] = below
+    """Find the cheapest subtree below each node, at each price.
 
-
-@entry
-def _score_leaves(
-    nodes: np.ndarray, closed: np.ndarray, errors: np.ndarray, reached: np.ndarray
-) -> tuple[float, int]:
-    total, leaves = 0.0, 0
-    reached[0] = True
-    for at in range(len(nodes)):
-        if reached[at] and closed[at]:
-            total, leaves = total + errors[at], leaves + 1
-        elif reached[at]:
-            for child in range(nodes[at].child, nodes[at].child + nodes[at].branches):
-                reached[child] = True
-    return total, leaves
+    A row of `best` holds training errors plus prices, held-out errors (as does `as_leaf`), and
+    leaves. `scores` gets the last two of the root, and `best` stays as it was at the last price.
+    """
+    for step in range(len(prices)):
+        for at in range(len(nodes) - 1, -1, -1):
+            node = nodes[at]
+            cost, errors, leaves = prices[step] * sizes[at], 0.0, 0.0
+            for child in range(node.child, node.child + few(node.branches)):
+                cost += best[child, 0]
+                errors += best[child, 1]
+                leaves += best[child, 2]
+            if node.branches == 0 or as_leaf[at, 0] <= cost + 1e-9:
+                cost, errors, leaves = as_leaf[at, 0], as_leaf[at, 1], 1.0
+            best[at, 0], best[at, 1], best[at, 2] = cost, errors, leaves
+        scores[step, 0], scores[step, 1] = best[0, 1], best[0, 2]
 
 
 class Pruner:
@@ -54,32 +52,32 @@ class Pruner:
         self.sizes = np.maximum(shape.nodes["branches"] - 1, 1 + _LEVEL_SIZE * (levels - 2).clip(0))
 
     def subtree(self, price: float) -> Shape:
-        return trimmed(self.shape, self._closed(price))
+        return trimmed(self.shape, self._pruned([price], self.errors)[0][:, 2] == 1)
 
     def scores(self, prices: Sequence[float], held_out: np.ndarray) -> np.ndarray:
         """The errors on held-out counts, and the number of leaves, at each price."""
         errors = held_out.sum(axis=1) - held_out[np.arange(len(held_out)), self.winners]
-        return np.array([self._score(price, errors) for price in prices])
+        return self._pruned(prices, errors)[1]
 
     def price_for(self, most_leaves: int, price: float) -> float:
         """The least price, from `price` up, that leaves no more than this many leaves."""
         low, high = price, max(price, float(self.errors[0])) + 1
-        if self._score(low, self.errors)[1] <= most_leaves:
+        if self._leaves(low) <= most_leaves:
             return low
         for _ in range(60):
             middle = (low + high) / 2
-            small = self._score(middle, self.errors)[1] <= most_leaves
+            small = self._leaves(middle) <= most_leaves
             low, high = (low, middle) if small else (middle, high)
         return high
 
-    def _closed(self, price: float) -> np.ndarray:
-        closed = np.empty(len(self.errors), bool)
-        _close_costly(self.shape.nodes, price * self.sizes, self.errors.copy(), closed)
-        return closed
+    def _leaves(self, price: float) -> float:
+        return self._pruned([price], self.errors)[1][0, 1]
 
-    def _score(self, price: float, errors: np.ndarray) -> tuple[float, int]:
-        reached = np.zeros(len(errors), bool)
-        return _score_leaves(self.shape.nodes, self._closed(price), errors, reached)
+    def _pruned(self, prices: Sequence[float], held_out: np.ndarray) -> tuple[np.ndarray, ...]:
+        as_leaf = np.column_stack([self.errors, held_out])
+        best, scores = np.empty((len(as_leaf), 3)), np.empty((len(prices), 2))
+        _prune(self.shape.nodes, self.sizes, as_leaf, np.array(prices, float), best, scores)
+        return best, scores
 
 
 def prices_up_to(errors: float) -> list[float]:

@@ -1,14 +1,17 @@
-"""Which column splits a node, and which way each of its rows then goes."""
+"""Which column splits a node."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from coincide.trees.cuts import add_rows, best_cut
-from coincide.trees.judge import Judge, cost, gain
+from coincide.trees.judge import NAT, Judge, cost, gain
 from coincide.trees.kernel import few, inlined, inner
+from coincide.trees.scanning import can_scan, prepare_scan, scan_cuts
 from coincide.trees.subsets import best_subset, branch_per_level, count_levels
 from coincide.trees.table import Search, Table
+
+_LONG_RUN = 32  # of equal values; then visiting only the cuts between runs beats a scan
 
 
 class Split(NamedTuple):
@@ -35,26 +38,34 @@ def open_node(table: Table, rows: np.ndarray, judge: Judge, search: Search) -> t
         present += total[k] > 0
     if present < 2:
         return 0.0, 0.0
+    if can_scan(table, judge, rows):
+        prepare_scan(judge, search, len(rows))
     return weight, 0.0 if judge.is_score else cost(judge, search.total, np.intp(0))
 
 
 @inlined
-def _deviance(counts: np.ndarray, row: int, scale: np.ndarray) -> float:
+def _x_log_x(judge: Judge, x: float) -> float:
+    if x < len(judge.x_log_x) and x == np.int64(x):
+        return judge.x_log_x[np.int64(x)] / NAT
+    return x * np.log(x)
+
+
+@inlined
+def _deviance(judge: Judge, counts: np.ndarray, row: int) -> float:
     weight = terms = 0.0
-    for k in range(few(len(scale))):
-        count = counts[row, k] * scale[k]
-        if count > 0:
-            weight += count
-            terms += count * np.log(count)
-    return 2 * (weight * np.log(weight) - terms) if weight > 0 else 0.0
+    for k in range(few(len(judge.scale))):
+        count = counts[row, k] * judge.scale[k]
+        weight += count
+        terms += _x_log_x(judge, count)
+    return 2 * (_x_log_x(judge, weight) - terms)
 
 
 @inner
-def evidence_for(search: Search, branches: int, scale: np.ndarray) -> float:
+def evidence_for(judge: Judge, search: Search, branches: int) -> float:
     """The deviance that the last split searched removes: its likelihood-ratio statistic."""
-    evidence = _deviance(search.total, np.intp(0), scale)
+    evidence = _deviance(judge, search.total, np.intp(0))
     for branch in range(few(branches)):
-        evidence -= _deviance(search.children, branch, scale)
+        evidence -= _deviance(judge, search.children, branch)
     return evidence
 
 
@@ -95,9 +106,11 @@ def split_column(
     branches, levels, position, missing_low = few(2), 0, 0, False
     worth = -np.inf
     if not table.unordered[column]:
-        best, position, missing_low = best_cut(
-            table, column, rows, judge, search, parent_cost, floor, tie
-        )
+        if can_scan(table, judge, rows) and len(rows) < _LONG_RUN * table.distinct[column]:
+            cut = scan_cuts(table, column, rows, judge, search, floor, tie)
+        else:
+            cut = best_cut(table, column, rows, judge, search, parent_cost, floor, tie)
+        best, position, missing_low = cut
         if position:
             worth = best
     else:
@@ -111,7 +124,7 @@ def split_column(
     merit = worth
     if search.corrected and worth > -np.inf:
         # The best of m splits of pure noise removes a deviance of about 2 log m.
-        evidence = evidence_for(search, branches, judge.scale)
+        evidence = evidence_for(judge, search, branches)
         if position:
             chance = 2 * _cut_odds(table, column, rows, position)
         else:
@@ -159,72 +172,3 @@ def rank_columns(
         if found == len(columns):
             floor = merits[found - 1]
     return found
-
-
-@inner
-def mark_branches(
-    values: np.ndarray, rows: np.ndarray, split: Split, search: Search, branch_of: np.ndarray
-) -> None:
-    """Write down the branch of each row, for a split that was the last one searched."""
-    start = 0
-    for level in range(few(split.levels)):
-        for i in range(start, search.level_ends[level]):
-            branch_of[rows[i]] = search.level_branches[level]
-        start = search.level_ends[level]
-    if split.levels:
-        return
-    for i in range(len(rows)):
-        branch_of[rows[i]] = i >= split.position
-    i = len(rows) - 1
-    while split.missing_low and np.isnan(values[rows[i]]):
-        branch_of[rows[i]] = 0
-        i -= 1
-
-
-@inner
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    for i in range(len(target)):
-        target[i] = source[i]
-
-
-@inner
-def partition(
-    source: np.ndarray,
-    start: int,
-    stop: int,
-    target: np.ndarray,
-    offset: int,
-    branch_of: np.ndarray,
-    branches: int,
-    edges: np.ndarray,
-    spare: np.ndarray,
-) -> None:
-    """Group a node's rows by branch in every column, in their order. `target` may be `source`.
-
-    Branch b then lies in `target` between `edges[b]` and `edges[b + 1]`, from `offset` on.
-    """
-    for column in range(len(source)):
-        rows, out = source[column][start:stop], target[column][offset : offset + stop - start]
-        if branches == 2:
-            low = high = np.uint64(0)
-            for i in range(len(rows)):  # writes both ways, because a jump would be mispredicted
-                row = rows[i]
-                side = np.uint64(branch_of[row])
-                out[low] = spare[high] = row
-                low += np.uint64(1) - side
-                high += side
-            _copy(spare, out[low:])
-            edges[0], edges[1], edges[2] = offset, offset + int(low), offset + len(rows)
-            continue
-        for branch in range(branches + 2):
-            edges[branch] = 0
-        for i in range(len(rows)):
-            spare[i] = rows[i]
-            edges[branch_of[rows[i]] + 2] += 1
-        edges[0] = edges[1] = offset
-        for branch in range(2, branches + 1):
-            edges[branch] += edges[branch - 1]
-        for i in range(len(rows)):
-            slot = branch_of[spare[i]] + 1
-            target[column, edges[slot]] = spare[i]
-            edges[slot] += 1

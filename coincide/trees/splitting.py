@@ -6,14 +6,13 @@ import numpy as np
 
 from coincide.trees.cuts import threshold_between
 from coincide.trees.judge import Judge
-from coincide.trees.kernel import entry, few, inlined, inner
-from coincide.trees.nodes import NODE, Shape
+from coincide.trees.kernel import by_reference, entry, few, inlined, inner, pasted
+from coincide.trees.nodes import Shape
+from coincide.trees.partitioning import mark_branches, partition
 from coincide.trees.selection import (
     Split,
     evidence_for,
-    mark_branches,
     open_node,
-    partition,
     rank_columns,
     split_column,
     tolerance,
@@ -68,12 +67,18 @@ def new_room(table: Table, candidates: int, task: np.ndarray) -> Room:
 
 def with_space(shape: Shape, room: Room, levels: int) -> Shape:
     """The shape, with free space for at least one more split."""
-    nodes, routes = shape
-    if room.sizes[1] + levels > len(nodes):
-        nodes = np.concatenate([nodes, np.zeros(len(nodes) + levels + 256, NODE)])
-    if room.sizes[2] + levels > len(routes):
-        routes = np.concatenate([routes, np.zeros((len(routes) + levels + 256, 2), np.int32)])
-    return Shape(nodes, routes)
+    return Shape(
+        _enlarged(shape.nodes, room.sizes[1] + levels),
+        _enlarged(shape.routes, room.sizes[2] + levels),
+    )
+
+
+def _enlarged(array: np.ndarray, needed: int) -> np.ndarray:
+    if needed <= len(array):
+        return array
+    larger = np.zeros((2 * needed + 256, *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return larger
 
 
 @inner
@@ -131,7 +136,7 @@ def _push_children(node: Any, depth: int, idle: int, room: Room) -> None:
         room.sizes[0] += 1
 
 
-@inlined
+@pasted
 def _merit_ahead(
     table: Table, column: int, start: int, stop: int, judge: Judge, search: Search, room: Room
 ) -> float:
@@ -167,15 +172,11 @@ def _errors(counts: np.ndarray, scale: np.ndarray) -> float:
 
 @entry
 def split_pending(
-    table: Table,
-    judge: Judge,
-    search: Search,
-    limits: Limits,
-    shape: Shape,
-    room: Room,
-    budget: int,
+    state: tuple[Table, Judge, Search, Room], limits: Limits, shape: Shape, budget: int
 ) -> None:
     """Split pending nodes, until `budget` cells are searched or `shape` is full."""
+    table, judge = by_reference(state[0]), by_reference(state[1])
+    search, room = by_reference(state[2]), by_reference(state[3])
     sizes, order = room.sizes, table.order
     cells = 0
     while sizes[0] and cells < budget and judge.fault[0] == 0:
@@ -219,18 +220,9 @@ def split_pending(
         sizes[1] += split.branches
         if depth + 1 < limits.max_depth:
             mark_branches(values, rows, split, search, room.branch_of)
-            partition(
-                order,
-                start,
-                stop,
-                order,
-                start,
-                room.branch_of,
-                split.branches,
-                room.edges,
-                room.spare,
-            )
-            if evidence_for(search, split.branches, judge.scale) > 2 * np.log(weight * len(order)):
+            branch_of, edges, spare = room.branch_of, room.edges, room.spare
+            partition(order, start, stop, order, start, branch_of, split.branches, edges, spare)
+            if evidence_for(judge, search, split.branches) > 2 * np.log(weight * len(order)):
                 idle = 0
             elif _heaviest(search, split.branches)[1] > 0.9 * weight:
                 idle += 1

@@ -4,7 +4,7 @@ import numpy as np
 
 from coincide.trees.cuts import add_rows, complete, first_above, keep_trial
 from coincide.trees.judge import Judge, gain
-from coincide.trees.kernel import few, inlined, inner
+from coincide.trees.kernel import few, inlined, inner, pasted
 from coincide.trees.table import Search, Table
 
 
@@ -12,7 +12,7 @@ from coincide.trees.table import Search, Table
 def count_levels(table: Table, column: int, rows: np.ndarray, search: Search) -> int:
     """Count the classes in each level that the node holds. Returns the number of levels."""
     values = table.values[column]
-    levels = start = 0
+    levels = start = np.intp(0)
     while start < len(rows):
         value = values[rows[start]]
         end = len(rows) if np.isnan(value) else first_above(values, rows, start, len(rows), value)
@@ -91,7 +91,7 @@ def _sort_by_share(search: Search, levels: int, k: int) -> None:
             order[j] = level
 
 
-@inlined
+@pasted
 def _try_every_subset(
     judge: Judge, search: Search, levels: int, parent_cost: float, tie: float
 ) -> float:
@@ -114,7 +114,7 @@ def _try_every_subset(
     return best
 
 
-@inlined
+@pasted
 def _try_sorted_subsets(
     judge: Judge, search: Search, levels: int, parent_cost: float, tie: float
 ) -> float:
@@ -157,7 +157,7 @@ def _try_sorted_subsets(
                 continue
             for k in range(few(classes)):
                 search.trial[0, k] = search.children[0, k]
-            _move(search, level, sign)
+            _move(search, level, float(sign))
             worth = _trial_gain(judge, search, parent_cost)
             if worth > best + tie:
                 best, improved = worth, True

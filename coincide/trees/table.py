@@ -5,6 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from coincide.runtime.workers import Workers
+from coincide.trees.kernel import entry
+
+MOST_SCANNED = 2**18  # rows of a node; so many keep the sums of a scan within 63 bits
 
 
 class Table(NamedTuple):
@@ -16,6 +19,7 @@ class Table(NamedTuple):
     distinct: np.ndarray  # how many values each column has, missing included
     spread: np.ndarray  # the range of the middle 95% of each column's distinct values
     gaps: np.ndarray  # whether each column has missing values
+    tied: np.ndarray  # whether many of each column's values are equal or missing
     labels: np.ndarray
     weights: np.ndarray
     weighted: bool  # false if every weight is 1
@@ -35,6 +39,11 @@ class Search(NamedTuple):
     trial: np.ndarray  # 2 × classes, of the split being tried
     checkpoints: np.ndarray  # running class counts along a column
     keys: np.ndarray  # the same for each row, packed into integers where they fit
+    steps: np.ndarray  # 2 × rows; this and the next four serve a scan
+    factors: np.ndarray  # 2 × rows
+    offsets: np.ndarray
+    gains: np.ndarray
+    cursors: np.ndarray  # each class's next step
     segments: np.ndarray  # stretches of a column that are still to search
     level_counts: np.ndarray  # levels × classes
     level_ends: np.ndarray  # where each level's rows end
@@ -57,10 +66,12 @@ def sorted_table(
         return _sort_column(values[column], order[column])
 
     pool = workers if values.shape[1] > 20_000 else Workers(1, False)
-    facts = pool.map(sort, range(len(values)), "Sorting columns")
-    distinct, spread, gaps = map(np.array, zip(*facts, strict=True))
+    found = pool.map(sort, range(len(values)), "Sorting columns")
+    distinct, spread, gaps = map(np.array, zip(*found, strict=True))
     labels = labels.astype(np.uint16)
-    table = Table(values, order, unordered, distinct, spread, gaps, labels, *_weighing(weights))
+    tied = gaps | (distinct < 0.9 * values.shape[1])
+    facts = unordered, distinct, spread, gaps, tied
+    table = Table(values, order, *facts, labels, *_weighing(weights))
     return table if weights.all() else reweighted(table, weights)
 
 
@@ -86,9 +97,20 @@ def _sort_column(values: np.ndarray, order: np.ndarray) -> tuple[int, float, boo
 def reweighted(table: Table, weights: np.ndarray) -> Table:
     """The same table with other weights, without the rows whose weight is 0."""
     kept = weights > 0
-    order = table.order[kept[table.order]].reshape(len(table.order), np.count_nonzero(kept))
+    order = np.empty((len(table.order), np.count_nonzero(kept)), np.uint32)
+    _copy_kept(table.order, kept, order)
     _, weighted, whole = _weighing(weights[kept])
     return table._replace(order=order, weights=weights, weighted=weighted, whole=whole)
+
+
+@entry
+def _copy_kept(source: np.ndarray, kept: np.ndarray, target: np.ndarray) -> None:
+    for column in range(len(source)):
+        read = written = np.uint64(0)
+        while written < np.uint64(target.shape[1]):  # overwrites, as a jump would be mispredicted
+            row = target[column, written] = source[column, read]
+            read += np.uint64(1)
+            written += np.uint64(kept[row])
 
 
 def _weighing(weights: np.ndarray) -> tuple[np.ndarray, bool, bool]:
@@ -104,6 +126,7 @@ def new_search(
     table: Table, classes: int, *, multiway: bool, corrected: bool, min_leaf: float
 ) -> Search:
     levels = most_levels(table)
+    scanned = min(table.order.shape[1], MOST_SCANNED)
     stride = max(3, (classes - 1).bit_length())
     return Search(
         multiway=multiway,
@@ -116,6 +139,11 @@ def new_search(
         trial=np.empty((2, classes)),
         checkpoints=np.empty(((table.order.shape[1] >> stride) + 2, classes)),
         keys=np.empty(table.order.shape[1] + 1, np.int64),
+        steps=np.empty((2, scanned), np.int64),
+        factors=np.empty((2, scanned)),
+        offsets=np.empty(scanned),
+        gains=np.empty(scanned),
+        cursors=np.empty(classes, np.uint64),
         segments=np.empty((256, 4)),
         level_counts=np.empty((levels, classes)),
         level_ends=np.empty(levels, np.int64),

@@ -1,7 +1,7 @@
 """The grower's splits against a brute-force search, with each criterion written out anew."""
 
 import runpy
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,9 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 import coincide
+from coincide.trees import judge
+from coincide.trees.binding import bind
+from coincide.trees.compiling import Compiled
 
 TEXTBOOK = {"selection": "greedy", "prune": False}
 
@@ -126,6 +129,36 @@ def test_skipping_cuts_loses_nothing_on_long_columns(classes, ours, theirs):
     )
     peer = DecisionTreeClassifier(criterion=theirs, max_depth=4).fit(points, labels, weights)
     np.testing.assert_allclose(tree.predict_proba(frame), peer.predict_proba(points), atol=1e-9)
+
+
+@pytest.mark.parametrize("criterion", ["shannon", "gini", "gain_ratio"])
+def test_scanning_grows_the_tree_that_asking_the_criterion_does(criterion):
+    for seed in range(12):
+        frame = pd.concat([random_table(seed + part)[0] for part in range(0, 20, 2)])
+        frame["y"] = np.random.default_rng(seed).integers(2 + seed % 3, size=len(frame))
+
+        def conditions(weight, frame=frame, least=2 + seed % 4):
+            options = {"criterion": criterion, "min_samples_leaf": least * weight, **TEXTBOOK}
+            tree = coincide.tree("y ~ .", frame, weights=[weight] * len(frame), **options)
+            return [rule.condition for rule in tree.rules()]
+
+        assert conditions(1) == conditions(2), seed  # rows with weights are never scanned
+
+
+@pytest.mark.parametrize(
+    ("criterion", "form"),
+    [
+        ("shannon", judge.ENTROPY),
+        ("tsallis(2)", judge.GINI),
+        ("gain_ratio", judge.GAIN_RATIO),
+        ("renyi(1.001)", 0),
+        ("collision", 0),
+    ],
+)
+def test_a_criterion_is_scanned_only_if_its_values_have_a_known_form(criterion, form):
+    for classes, rows in product([2, 7, 300], [4, 1e3, 1e7]):
+        compiled = Compiled(bind(criterion, range(classes), None), np.ones(classes), rows)
+        assert compiled.judge().form == form, (classes, rows)
 
 
 def test_many_levels_are_split_exactly_for_two_classes():

@@ -1,0 +1,69 @@
+"""What a criterion's values on thousands of random nodes say about how to search with it."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from coincide.trees.judge import ENTROPY, GAIN_RATIO, GINI
+
+# From cases × children × classes to each case's weight times the criterion.
+Costs = Callable[[np.ndarray], np.ndarray]
+
+
+class Traits(NamedTuple):
+    """The fields of a `Judge` that let a search take short cuts."""
+
+    monotone: bool = False
+    form: int = 0
+    unit: float = 1.0
+
+
+def traits_of(costs: Costs, is_score: bool, scale: np.ndarray, weight: float) -> Traits:
+    """Probe a criterion on nodes of up to about `weight` rows."""
+    nodes, grown = _random_nodes(len(scale), int(weight).bit_length())
+    cases = np.stack([grown, np.roll(grown, 1, axis=0)], axis=1) if is_score else grown[:, None]
+    found, rows = costs(cases), cases.sum(axis=(1, 2))
+    with np.errstate(all="ignore"):
+        monotone = not is_score and _never_falls(costs(nodes[:, None]), found)
+        rounding = 1e-13 * (rows**2 if is_score else rows)
+        # Priors make counts fractions, which the table of a scan does not hold.
+        for form, expected in _forms(cases).items() if (scale == 1).all() else ():
+            unit = float(found.sum() / expected.sum())
+            if unit > 0 and np.allclose(found / unit, expected, rtol=1e-8, atol=rounding):
+                return Traits(monotone, form, unit)
+    return Traits(monotone)
+
+
+def _never_falls(before: np.ndarray, after: np.ndarray) -> bool:
+    return bool((before >= -1e-9).all() and (after >= before - 1e-9 * (1 + np.abs(before))).all())
+
+
+def _forms(cases: np.ndarray) -> dict[int, np.ndarray]:
+    """The costs of some nodes, or of some splits, under each form that can be scanned."""
+    counts, rows = cases.sum(axis=1), cases.sum(axis=(1, 2))
+    if cases.shape[1] == 1:
+        return {ENTROPY: _entropy(counts), GINI: rows - (counts**2).sum(axis=1) / rows}
+    information = _entropy(counts) - _entropy(cases).sum(axis=1)
+    return {GAIN_RATIO: rows * information / _entropy(cases.sum(axis=2))}
+
+
+def _entropy(counts: np.ndarray) -> np.ndarray:
+    """Weight times Shannon entropy along the last axis, in nats."""
+    return -(counts * np.log(counts.clip(1) / counts.sum(axis=-1, keepdims=True))).sum(axis=-1)
+
+
+@lru_cache(maxsize=16)
+def _random_nodes(classes: int, bits: int) -> tuple[np.ndarray, np.ndarray]:
+    """Class counts of every size and balance, and the same with more rows in one class."""
+    random = np.random.default_rng(0)
+    cases = max(64, min(2048, 16384 // classes))
+    shares = random.random((cases, classes)) ** random.integers(0, 8, (cases, 1))
+    shares *= random.random((cases, classes)) < random.random((cases, 1)) * 2
+    sizes = 2 ** (bits * random.random((cases, 1)))
+    nodes = np.round(shares * sizes / (shares.sum(axis=1, keepdims=True) + 1e-9))
+    grown = nodes.copy()
+    added = np.ceil((nodes.sum(axis=1) + 1) ** random.uniform(-1, 1, cases))
+    grown[np.arange(cases), random.integers(0, classes, cases)] += added
+    return nodes, grown

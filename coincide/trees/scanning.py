@@ -1,0 +1,155 @@
+"""The best cut of an ordered column in one pass, for criteria that are sums over the classes.
+
+When a row crosses the cut, only its own class's term changes on each side. So every cut's gain is
+
+    low * low_factor + high * high_factor - offset
+
+where the sums `low` and `high` move by steps that depend only on how many rows of that class have
+crossed, and the rest depends only on the cut's position. A node tabulates both once, for all its
+columns. The sums are integers, so the order of equal values cannot change them.
+"""
+
+import numpy as np
+
+from coincide.trees.cuts import add_rows, count_present
+from coincide.trees.judge import GAIN_RATIO, GINI, NAT, Judge
+from coincide.trees.kernel import few, inlined, inner
+from coincide.trees.table import Search, Table
+
+_PENALTIES = np.array([0.0, np.inf])  # looked up, because a jump would be mispredicted
+
+
+@inlined
+def can_scan(table: Table, judge: Judge, rows: np.ndarray) -> bool:
+    return (judge.form != 0) & (not table.weighted) & (len(rows) < len(judge.x_log_x))
+
+
+@inner
+def prepare_scan(judge: Judge, search: Search, rows: int) -> None:
+    """Tabulate the steps, factors and offsets of a node whose classes are counted."""
+    x_log_x, steps, factors = judge.x_log_x, search.steps, search.factors
+    gini = judge.form == GINI
+    place = squares = 0
+    for k in range(few(search.total.shape[1])):
+        count = np.int64(search.total[0, k])
+        squares += count * count
+        for low in range(count):
+            high = count - low
+            if gini:
+                steps[0, place], steps[1, place] = 2 * low + 1, 1 - 2 * high
+            else:  # both sides have the same factor, so one sum serves
+                rise = x_log_x[low + 1] - x_log_x[low]
+                steps[0, place] = rise + x_log_x[high - 1] - x_log_x[high]
+            place += 1
+    for low in range(1, rows):
+        high = rows - low
+        if gini:
+            factor, factors[1, low] = judge.unit / low, judge.unit / high
+            offset = squares * (judge.unit / rows - factors[1, low])
+        else:
+            split_entropy = x_log_x[rows] - x_log_x[low] - x_log_x[high]
+            factor = judge.unit * (rows / split_entropy if judge.form == GAIN_RATIO else 1 / NAT)
+            offset = -split_entropy * factor
+        factors[0, low] = factor
+        search.offsets[low] = offset if min(low, high) >= search.min_leaf else np.inf
+
+
+@inner
+def _fill_gains(
+    labels: np.ndarray, rows: np.ndarray, skipped: int, two_sums: bool, search: Search
+) -> float:
+    """Write the gain after each row crosses, the last `skipped` first. Returns the highest."""
+    low_steps, high_steps, cursors = search.steps[0], search.steps[1], search.cursors
+    low_factors, high_factors = search.factors[0], search.factors[1]
+    offsets, gains = search.offsets, search.gains
+    place = 0.0
+    for k in range(few(len(cursors))):
+        cursors[k] = place
+        place += search.total[0, k]
+    low = high = 0
+    top, crossed, one = -np.inf, np.uint64(0), np.uint64(1)
+    for part in (rows[len(rows) - skipped :], rows[: len(rows) - skipped - 1]):
+        for i in range(len(part)):
+            k = labels[part[np.uint64(i)]]
+            step = cursors[k]
+            cursors[k] = step + one
+            crossed += one
+            low += low_steps[step]
+            gain = low * low_factors[crossed] - offsets[crossed]
+            if two_sums:
+                high += high_steps[step]
+                gain += high * high_factors[crossed]
+            gains[crossed] = gain
+            top = gain if gain > top else top
+    return top
+
+
+@inlined
+def _first_over(gains: np.ndarray, bar: float) -> int:
+    for at in range(1, len(gains)):
+        if gains[np.uint64(at)] >= bar:
+            return at
+    return 0
+
+
+@inlined
+def _bar_ties(values: np.ndarray, rows: np.ndarray, gains: np.ndarray) -> float:
+    """Rule out the cuts between equal values. Returns the highest gain left."""
+    top, below = -np.inf, values[rows[0]]
+    for at in range(1, len(gains)):
+        above = values[rows[np.uint64(at)]]
+        gains[np.uint64(at)] = gain = gains[np.uint64(at)] - _PENALTIES[int(above == below)]
+        top, below = gain if gain > top else top, above
+    return top
+
+
+@inner
+def scan_cuts(
+    table: Table,
+    column: int,
+    rows: np.ndarray,
+    judge: Judge,
+    search: Search,
+    floor: float,
+    tie: float,
+) -> tuple[float, int, bool]:
+    """As `best_cut`, in a node that `prepare_scan` has seen."""
+    values = table.values[column]
+    present = count_present(table, column, rows)
+    gaps = len(rows) - present
+    best, best_at, best_side = floor, np.intp(0), np.intp(0)
+    if present == 0 or (table.tied[column] and values[rows[0]] == values[rows[-1]]):
+        return best, 0, False
+    for side in range(few(1 + (gaps > 0))):
+        skipped = side * gaps
+        top = _fill_gains(table.labels, rows, skipped, judge.form == GINI, search)
+        if top <= best + tie:
+            continue
+        gains = search.gains[skipped : min(present + 1 + skipped, len(rows))]
+        # Reading a value misses the cache. Where few are equal, only the winning cut is checked.
+        at = 0 if table.tied[column] else _first_over(gains, top - tie)
+        if at == 0 or values[rows[at - 1]] == values[rows[at]]:
+            top = _bar_ties(values, rows, gains)
+            at = _first_over(gains, top - tie)
+        if top > best + tie:
+            best, best_at, best_side = gains[at], at, side
+    if best_at:
+        _count_children(table, rows, best_at, len(rows) - best_side * gaps, search)
+    return best, best_at, best_side == 1
+
+
+@inner
+def _count_children(table: Table, rows: np.ndarray, start: int, stop: int, search: Search) -> None:
+    """Count the split whose second child is `rows[start:stop]`, from its shorter side."""
+    counts = search.trial[0]
+    for k in range(few(len(counts))):
+        counts[k] = 0.0
+    counted = int(2 * (stop - start) < len(rows))
+    if counted:
+        add_rows(table, rows[start:stop], counts)
+    else:
+        add_rows(table, rows[:start], counts)
+        add_rows(table, rows[stop:], counts)
+    for k in range(few(len(counts))):
+        search.children[counted, k] = counts[k]
+        search.children[1 - counted, k] = search.total[0, k] - counts[k]
