@@ -8,6 +8,7 @@ import numpy as np
 from coincide.analyses.sampling import UNITS, Sampler
 from coincide.data.codes import lots
 from coincide.data.column import numbers
+from coincide.data.measurements import as_measured
 from coincide.data.stream import Stream
 from coincide.data.tables import POSITION, Table, take
 
@@ -41,7 +42,7 @@ class Draw:
             return take(chunk, (lot < self.share) == taken)
         from scipy.stats import binom
 
-        weights, units = self.sampler.weights(chunk), np.zeros(len(lot), np.int64)
+        weights, units = _weights(self.sampler, chunk), np.zeros(len(lot), np.int64)
         some = lot > (1 - self.share) ** weights
         units[some] = binom.ppf(lot[some], weights[some], self.share)
         units = units if taken else weights - units
@@ -49,5 +50,11 @@ class Draw:
 
 
 def _weigh(sampler: Sampler, chunk: Table) -> np.ndarray:
-    weights = sampler.weights(chunk)
+    weights = _weights(sampler, chunk)
     return np.array([weights.sum(), weights.dtype.kind == "f"], np.float64)
+
+
+def _weights(sampler: Sampler, chunk: Table) -> np.ndarray:
+    """The draw comes before any text is read as numbers, so it reads that of the weights itself."""
+    name = sampler.per_row["weights"]
+    return sampler.weights(chunk | {name: as_measured(chunk[name], "number")})

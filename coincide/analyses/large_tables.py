@@ -1,7 +1,6 @@
 """Tables whose distinct rows do not fit in memory: a seeded sample, and passes over all rows."""
 
 import os
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from coincide.analyses.drawing import Draw
+from coincide.analyses.large_census import Census, draw_with_census, pooled_moments, take_census
 from coincide.analyses.options import priors_from
 from coincide.analyses.sampling import Gaps, Sampler, refuse_many_classes
 from coincide.analyses.text_columns import with_measurements
@@ -17,7 +17,6 @@ from coincide.counting.engine import dependence, without_dependent
 from coincide.counting.rows import Rows
 from coincide.counting.spilled import Counted, spilled_counts
 from coincide.data.codes import joint_category
-from coincide.data.column import numbers
 from coincide.data.stream import Stream
 from coincide.data.tables import (
     COUNT,
@@ -25,16 +24,15 @@ from coincide.data.tables import (
     Table,
     collapsed,
     concatenate,
-    conformed,
     counts_of,
     length,
+    merged,
     take,
 )
 from coincide.errors import CoincideError, counted, listing
 from coincide.estimators.sample import Sample
 from coincide.estimators.widths import with_windows
-from coincide.formula.evaluation import evaluate, moments_of
-from coincide.formula.expression import Expression
+from coincide.formula.evaluation import evaluate
 from coincide.formula.feature import Feature, Term
 
 _MOST_ROWS, _MOST_VALUES = 10_000_000, 250_000_000
@@ -52,13 +50,12 @@ def rows_that_fit(columns: int) -> int:
 
 def batches_by(stream: Stream, by: Sequence[str], most: float) -> Iterator[Stream]:
     """Yield streams of whole groups, in order: as many as fit together, or one that does not."""
-    found = stream.fold(partial(_distinct_in, by), _merged)
+    found = stream.fold(partial(_distinct_in, by), merged)
     keys = joint_category([found[name] for name in by])
     batch: set[Any] = set()
     rows = 0.0
-    for key, size in zip(
-        keys.levels.tolist(), np.bincount(keys.values, counts_of(found)), strict=True
-    ):
+    sizes = np.bincount(keys.values, counts_of(found))
+    for key, size in zip(keys.levels.tolist(), sizes, strict=True):
         if batch and rows + size > most:
             yield stream.where(partial(_is_among, by, batch))
             batch, rows = set(), 0
@@ -69,10 +66,6 @@ def batches_by(stream: Stream, by: Sequence[str], most: float) -> Iterator[Strea
 
 def _distinct_in(names: Sequence[str], chunk: Table) -> Table:
     return collapsed({name: chunk[name] for name in names}, always=True)
-
-
-def _merged(tables: list[Table]) -> Table:
-    return collapsed(concatenate(tables), always=True)
 
 
 def _is_among(by: Sequence[str], wanted: set[Any], chunk: Table) -> np.ndarray:
@@ -90,6 +83,7 @@ class Large:
     draw: Draw
     fitting: int
     notes: tuple[str, ...]
+    early_census: Census | None
 
     @staticmethod
     def of(
@@ -105,18 +99,18 @@ class Large:
         The drawn rows decide which text, but for that of the `settled` columns, is measurements.
         """
         draw = Draw.of(stream, sampler, _SAMPLE_SHARE * fitting, by_unit=not for_counts)
-        table = stream.fold(draw.taken, concatenate)
+        sampler = replace(sampler, options=replace(sampler.options, cluster=None))
+        table, census = draw_with_census(stream, sampler, draw)
         table, notes = with_measurements(table, sampler, settled, for_counts=for_counts)
-        options = replace(sampler.options, cluster=None)
-        sampler = replace(sampler, options=options, model=take(table, np.arange(0)))
-
-        def moments(expression: Expression) -> tuple[float, float, float]:
-            return stream.fold(partial(_moments, sampler, expression), _pooled)
-
+        sampler = replace(sampler, model=take(table, np.arange(0)))
+        moments = partial(pooled_moments, stream, sampler)
         formula = sampler.formula.changed(lambda term: term.frozen_by(moments))
         for term in formula.left + formula.right:
             _require_row_wise(term, table)
-        return Large(stream, replace(sampler, formula=formula), table, draw, fitting, tuple(notes))
+        if notes or formula != sampler.formula:  # the terms are no longer those that it counted
+            census = None
+        sampler = replace(sampler, formula=formula)
+        return Large(stream, sampler, table, draw, fitting, tuple(notes), census)
 
     @cached_property
     def census(self) -> tuple[Gaps, dict[Any, float]]:
@@ -124,7 +118,7 @@ class Large:
         if self.sampler.has_classes:  # so that a label which is no classes is refused at once
             part = self.sampler.evaluate(self.table)[0]
             refuse_many_classes(part, self.sampler.label(part).levels)
-        gaps, labels = self.stream.fold(partial(_census, self.sampler), _merged_census)
+        gaps, labels = self.early_census or take_census(self.stream, self.sampler)
         if not self.sampler.has_classes:
             return gaps, {None: float(counts_of(labels).sum())}
         found = joint_category([column for name, column in labels.items() if name != COUNT])
@@ -220,26 +214,12 @@ def _on_rest(
     return work(part) if len(part) else 0
 
 
-def _moments(sampler: Sampler, expression: Expression, chunk: Table) -> tuple[float, float, float]:
-    return moments_of(expression, conformed(chunk, sampler.model), sampler.weights(chunk))
-
-
-def _pooled(parts: list[tuple[float, float, float]]) -> tuple[float, float, float]:
-    weights, means, variances = np.array(parts).T
-    if not weights.any():
-        return 0.0, 0.0, 0.0
-    mean = float(np.average(means, weights=weights))
-    return weights.sum(), mean, float(np.average(variances + (means - mean) ** 2, weights=weights))
-
-
 def _require_row_wise(term: Term, table: Table) -> None:
     half = np.random.default_rng(0).permutation(length(table))[: length(table) // 2]
     for argument in term.arguments if term.calls_env else ():
         with term.span.pointing():
-            whole, part = (
-                evaluate(argument, table).take(half),
-                evaluate(argument, take(table, half)),
-            )
+            whole = evaluate(argument, table).take(half)
+            part = evaluate(argument, take(table, half))
             both = joint_category([concatenate([{"": whole}, {"": part}])[""]]).values
             if (both[: len(half)] != both[len(half) :]).any():
                 raise CoincideError(
@@ -248,27 +228,13 @@ def _require_row_wise(term: Term, table: Table) -> None:
                 )
 
 
-def _census(sampler: Sampler, chunk: Table) -> tuple[Gaps, Table]:
-    sample, gaps = sampler.evaluate(chunk)
-    labels = {str(at): f.column for at, f in enumerate(sample.left)} if sampler.has_classes else {}
-    table = labels or {"": numbers("", sample.labels)}
-    table[COUNT] = numbers(COUNT, np.ceil(sample.weights))
-    return gaps, collapsed(table, always=True)
-
-
-def _merged_census(parts: list[tuple[Gaps, Table]]) -> tuple[Gaps, Table]:
-    return sum((gaps for gaps, _ in parts), Counter()), _merged([labels for _, labels in parts])
-
-
 def _classified(sampler: Sampler, classes: Sequence[object], table: Table) -> Sample:
     """Return a part's sample under given classes. Any other class has the label -1."""
     sample, _ = sampler.evaluate(table)
     if not sampler.has_classes:
         return sample
-    label, place = (
-        joint_category([f.column for f in sample.left]),
-        {c: at for at, c in enumerate(classes)},
-    )
+    label = joint_category([feature.column for feature in sample.left])
+    place = {name: at for at, name in enumerate(classes)}
     codes = np.array([place.get(level, -1) for level in label.levels.tolist()], np.int32)
     return sampler.classified(sample, codes[label.values], classes)
 

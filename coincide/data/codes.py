@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from numbers import Real
 
 import numpy as np
@@ -16,6 +17,12 @@ _TELLING_ROWS = 4_096
 
 def factorize(values: np.ndarray) -> Codes:
     """Number the distinct values in order of appearance. Missing is one of them."""
+    codes, distinct = distinct_values(values, with_missing=True)
+    return codes, len(distinct)
+
+
+def distinct_values(values: np.ndarray, *, with_missing: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's position among the distinct values, or -1 for none, and those values."""
     import pandas as pd
 
     room = len(values)
@@ -24,8 +31,19 @@ def factorize(values: np.ndarray) -> Codes:
         # repeat about m² / 2k times.
         repeats = _TELLING_ROWS - len(pd.unique(values[:_TELLING_ROWS]))
         room = min(room, 2 * _TELLING_ROWS**2 // (repeats + 1))
-    codes, distinct = pd.factorize(values, use_na_sentinel=False, size_hint=room)
-    return codes, len(distinct)
+    if values.dtype != object or not _cuts_text():
+        return pd.factorize(values, use_na_sentinel=not with_missing, size_hint=room)
+    other = np.append(values, [object()])
+    codes, distinct = pd.factorize(other, use_na_sentinel=not with_missing, size_hint=room)
+    return codes[:-1], distinct[:-1]
+
+
+@cache
+def _cuts_text() -> bool:
+    """Older pandas ends a string at a NUL, unless some other object is among the values."""
+    import pandas as pd
+
+    return len(pd.factorize(objects(["a", "a\0b"]))[1]) == 1
 
 
 def examples(codes: np.ndarray, occurring: int, bound: int | None = None) -> np.ndarray:

@@ -68,7 +68,7 @@ def _from_series(name: str, series: pd.Series) -> Column:
     if getattr(dtype, "storage", None) == "pyarrow" and pd.api.types.is_string_dtype(dtype):
         codes, distinct = series.array.factorize()
         return text_column(name, codes, distinct.to_numpy(object), distinct.argsort())
-    return _from_objects(name, np.asarray(series.astype(object)))
+    return _from_objects(name, np.asarray(series, object))
 
 
 def _levels(index: pd.Index) -> np.ndarray:

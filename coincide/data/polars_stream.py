@@ -21,7 +21,7 @@ from coincide.errors import CoincideError
 from coincide.runtime.workers import Workers
 
 CHUNK_ROWS, CHUNK_VALUES = 2_000_000, 20_000_000
-_FEW_GROUPS = 1_000  # in a probe; beyond that, coding each column is quicker
+_FEW_GROUPS = 2_500  # in a probe; beyond that, coding each column is quicker
 _TELLING_COLUMNS = 8
 
 

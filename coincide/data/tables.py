@@ -58,6 +58,11 @@ def concatenate(tables: Sequence[Table]) -> Table:
     return {name: _joined([table[name] for table in tables]) for name in names}
 
 
+def merged(tables: Sequence[Table]) -> Table:
+    """Return the distinct rows of several tables, with their COUNT."""
+    return collapsed(concatenate(tables), always=True)
+
+
 def _joined(parts: Sequence[Column]) -> Column:
     if len({(part.kind, part.values.shape[1:]) for part in parts}) > 1:
         parts = _of_one_kind(parts)

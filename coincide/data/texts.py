@@ -9,7 +9,7 @@ from itertools import count
 
 import numpy as np
 
-from coincide.data.codes import examples, factorize
+from coincide.data.codes import distinct_values, examples, factorize
 from coincide.data.column import Column, categories
 from coincide.runtime.workers import spans
 
@@ -28,12 +28,10 @@ def text_column(
 
 def factorize_objects(items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return a code for each row, with -1 for missing, and the distinct objects."""
-    import pandas as pd
-
     if len(items) <= FEW_ROWS or not _are_shared(items[:FEW_ROWS]):
-        return pd.factorize(items)
+        return distinct_values(items, with_missing=False)
     shared, bound = factorize(_addresses(items))
-    codes, distinct = pd.factorize(items[examples(shared, bound)])
+    codes, distinct = distinct_values(items[examples(shared, bound)], with_missing=False)
     return (shared if len(distinct) == bound else codes[shared]), distinct
 
 

@@ -212,3 +212,7 @@ def test_texts_that_share_a_hash_stay_apart(monkeypatch):
 def test_huge_floats_have_no_grid():
     assert grid_step(np.array([-1.7e308, 1e300, 1.7e308])) == 0
     assert grid_step(np.array([1e100, 2e100, 3e100])) == pytest.approx(1e100)
+
+
+def test_text_does_not_end_at_a_nul():
+    assert coincidences("~ x", {"x": ["a\0b", "a\0c", "a"]}).counts == 0

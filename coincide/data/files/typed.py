@@ -71,7 +71,7 @@ def _part(content: Content, frame: pl.LazyFrame, options: ReadOptions, texts: li
         for at, (name, dtype) in enumerate(schema.items())
     }
     frame = frame.select(**columns)
-    first = frame.select(fields[name] for name in texts).head(HEAD_ROWS).collect() if texts else {}
+    first = frame.select(fields[name] for name in texts).head(HEAD_ROWS).collect()
     head = {name: first[fields[name]].drop_nulls().to_list() for name in texts}
     part = Part(content.title, frame.with_row_index(ROW, 1), fields, head, content.size, None)
     index = [name for name in schema if re.fullmatch(r"__index_level_\d+__", name)]
