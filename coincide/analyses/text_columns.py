@@ -78,4 +78,4 @@ def _needs_values(term: Term, table: Table) -> bool:
 def _is_sparse(column: Column, table: Table) -> bool:
     """Whether most of the values occur only once."""
     sizes = np.bincount(column.values + 1, counts_of(table))[1:]
-    return 2 * np.count_nonzero(sizes == 1) > np.count_nonzero(sizes)
+    return bool(2 * np.count_nonzero(sizes == 1) > np.count_nonzero(sizes))

@@ -42,6 +42,7 @@ def sum_by(codes: np.ndarray, weights: np.ndarray | None, bound: int) -> np.ndar
 
 
 def probe_rows(size: int) -> np.ndarray:
+    """Return a few rows at random, always the same ones."""
     return np.unique(np.random.default_rng(0).integers(size, size=PROBE_ROWS))
 
 

@@ -41,9 +41,11 @@ def measured(
 
     name, text = column.name, pl.col("text")
     guesser = Guesser(CellOptions.spelt(spelling, {name: kind} if kind else {}))
-    cells = pl.DataFrame({"text": column.levels.tolist()}, {"text": pl.String})
-    sample = dict.fromkeys(column.levels[:: len(cells) // _SAMPLED_LEVELS + 1].tolist())
-    guess, tried = guesser.typed(name, sample, insist=False), set()
+    sample = dict.fromkeys(column.levels[:: len(column.levels) // _SAMPLED_LEVELS + 1].tolist())
+    if (guess := guesser.typed(name, sample, insist=False)) is None:
+        return None
+    cells, tried = pl.DataFrame({"text": column.levels.tolist()}, {"text": pl.String}), set()
+    # As in a file, the cells that do not fit join the sample, until the guess stays the same.
     while guess is not None and guess not in tried:
         tried.add(guess)
         last, misfits = guess, cells.filter(guess.odd(text))["text"].head(_MOST_MISFITS).to_list()

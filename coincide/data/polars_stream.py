@@ -11,9 +11,8 @@ from typing import Any
 
 import polars as pl
 
-from coincide.data.column import numbers
-from coincide.data.distinct import PROBE_ROWS, pays_to_collapse, probe_rows
 from coincide.data.files import reading
+from coincide.data.polars_groups import compacted, counted, grouped
 from coincide.data.stream import FAN_IN, Keep, Stream, T, with_position
 from coincide.data.tables import COUNT, Table, collapsed, concatenate, length, take
 from coincide.data.typed import table_of
@@ -21,8 +20,6 @@ from coincide.errors import CoincideError
 from coincide.runtime.workers import Workers
 
 CHUNK_ROWS, CHUNK_VALUES = 2_000_000, 20_000_000
-_FEW_GROUPS = 2_500  # in a probe; beyond that, coding each column is quicker
-_TELLING_COLUMNS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,13 +137,13 @@ class PolarsStream(Stream):
     def _counted_chunks(self) -> Iterator[pl.DataFrame]:
         """Yield chunks with a last column of counts, collapsed where enough rows repeat."""
         if not self._is_plain_parquet:
-            yield from (_counted(batch.get_columns()) for batch in self._batches())
+            yield from (counted(batch.get_columns()) for batch in self._batches())
             return
         repeating, slices = False, self.slices()
         with reading(self.title), self.workers.bar("Reading", len(slices)) as advance:
             for chunk in slices:
                 # While rows repeat, polars groups them as it reads, and never holds the chunk.
-                frame = _grouped(chunk) if repeating else _counted(chunk.collect().get_columns())
+                frame = grouped(chunk) if repeating else counted(chunk.collect().get_columns())
                 repeating = 2 * frame.height < frame["count"].sum()
                 yield frame
                 advance()
@@ -159,50 +156,12 @@ class PolarsStream(Stream):
         room = min(most, 2 * self._chunk_rows)
         for frame in self._counted_chunks():
             held.append(frame)
-            if (rows := sum(frame.height for frame in held)) > room:
-                held = [pl.concat(held)]
-                keys = held[0].drop("count")
-                if rows > most and keys.hash_rows().n_unique() > most:
+            if sum(frame.height for frame in held) > room:
+                if (smaller := compacted(pl.concat(held), most)) is None:
                     return None
-                if rows > most or _repeats(keys):
-                    held = [held[0].lazy().group_by(keys.columns).sum().collect(engine="streaming")]
-                room = min(most, max(room, 2 * held[0].height))
+                held, room = [smaller], min(most, max(room, 2 * smaller.height))
         frame = pl.concat(held)
         return collapsed(self._table(frame.drop("count") if frame["count"].max() == 1 else frame))
-
-
-def few_groups(series: Sequence[pl.Series]) -> list[pl.Series] | None:
-    """Return the distinct rows and their counts, if they are so few that polars finds them best."""
-    if len(series[0]) <= PROBE_ROWS or any(one.dtype == pl.Object for one in series):
-        return None
-    probe = probe_rows(len(series[0]))
-    for some in (series[:_TELLING_COLUMNS], series):
-        if _by_position(some)[probe].hash_rows().n_unique() > _FEW_GROUPS:
-            return None
-    return _grouped(_by_position(series).lazy()).get_columns()
-
-
-def _counted(series: Sequence[pl.Series]) -> pl.DataFrame:
-    if (groups := few_groups(series)) is not None:
-        return pl.DataFrame(groups)
-    return _by_position(series).with_columns(count=pl.lit(1, pl.Int64))
-
-
-def _grouped(frame: pl.LazyFrame) -> pl.DataFrame:
-    keys = [pl.nth(at).alias(str(at)) for at in range(len(frame.collect_schema()))]
-    return frame.group_by(keys).agg(count=pl.len().cast(pl.Int64)).collect(engine="streaming")
-
-
-def _repeats(frame: pl.DataFrame) -> bool:
-    if frame.height <= PROBE_ROWS or pl.Object in frame.dtypes:
-        return False
-    hashes = frame[probe_rows(frame.height)].hash_rows().to_numpy()
-    return pays_to_collapse([numbers("", hashes)], frame.height)
-
-
-def _by_position(series: Sequence[pl.Series]) -> pl.DataFrame:
-    """Name columns by position, since polars reads names such as "*" and "^a$" as patterns."""
-    return pl.DataFrame([one.alias(str(at)) for at, one in enumerate(series)])
 
 
 @contextmanager

@@ -96,7 +96,7 @@ def open_source(data: Any, *, hold: bool | None = None) -> Source:
     if polars_is_stuck():
         return Source(load_afresh(data, None), "polars", lambda n: load_afresh(data, list(n)))
     if is_a(data, "polars", "DataFrame"):
-        from coincide.data.polars_stream import few_groups
+        from coincide.data.polars_groups import few_groups
 
         def fetch(names: Sequence[str]) -> list[Any]:
             return [data.get_column(name) for name in names]

@@ -1,6 +1,6 @@
 """Processor time of `coincide.read` beside polars and pandas, which check less.
 
-POLARS_MAX_THREADS=1 python tests/benchmarks/file_speed.py
+POLARS_MAX_THREADS=1 python -m tests.benchmarks.file_speed
 """
 
 import gzip
