@@ -151,7 +151,9 @@ def axes_of(comparisons: Sequence[Comparison]) -> Axes:
     codes, width = np.array(shapes, np.int64), np.array(widths, np.float64)
     stretch = np.array([1.0, 1.0, math.sqrt(2 * cutoff), cutoff, 1.0])
     squares = np.array(limits, np.float64), np.array(sure, np.float64)
-    return Axes(codes, width, width * stretch[codes], *squares, np.array(tested, bool), cutoff)
+    with np.errstate(over="ignore"):  # an endless reach is a true one
+        reach = width * stretch[codes]
+    return Axes(codes, width, reach, *squares, np.array(tested, bool), cutoff)
 
 
 def axis_degrees(plan: Plan, first: np.ndarray, second: np.ndarray) -> np.ndarray:

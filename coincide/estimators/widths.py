@@ -25,6 +25,7 @@ from coincide.runtime.workers import Workers
 PASSED, NOT_ENOUGH_DATA = "passed", "not enough data"
 
 _MOST_NOTES = 3
+_LARGEST = 1e300  # leaves room for differences and widths
 _FEWEST_DRAWN = 20_000
 _DRAWN_PAIRS = 30_000  # coincidences at the first width, which leaves some at the narrowest
 _MANY_AXES = 12  # with more, the k-d tree spares few pairs, and a count costs pairs × axes
@@ -114,6 +115,11 @@ def _split(features: Sequence[Feature]) -> tuple[list[Feature], list[Feature]]:
             continue
         for at, values in enumerate(axes_of(feature)):
             name = f"{feature.name}[{at}]" if feature.kind == "vector" else feature.name
+            if max(np.nanmax(values, initial=0), -np.nanmin(values, initial=0)) > _LARGEST:
+                raise feature.error(
+                    f"{name} holds a value beyond {_LARGEST:g}, too large to choose a width for. "
+                    "If it stands for missing, make it missing."
+                )
             axes.append(Feature(name, (numbers(name, values),), term=feature.term))
     return written, axes
 

@@ -69,6 +69,7 @@ _OPERATORS: dict[type, str] = {
 }
 _LOGIC = {"&": " and ", "&&": " and ", "|": " or ", "||": " or ", "~": " not "}
 _LOGIC_OR_OTHER = re.compile(r"&&|\|\||.")
+_ESCAPE = re.compile(r"""(\\(?:[\n\\'"abfnrtvxNuU0-3]))|\\""")
 _OTHER_SPELLINGS = {"factor": "C", "as.factor": "C", "ifelse": "np.where", "is.na": "np.isnan"}
 _MOST_DEPTH = 4 * MOST_NESTING
 
@@ -105,6 +106,11 @@ def source(expression: Expression) -> str:
         return expression.text
     keywords = (f"{name}={source(value)}" for name, value in expression.keywords)
     return f"{expression.function}({', '.join([*map(source, expression.arguments), *keywords])})"
+
+
+def _plain_backslash(found: re.Match[str]) -> str:
+    """Keep an escape. Any other backslash stands for itself, of which Python would warn."""
+    return found.group(1) or "\\\\"
 
 
 @dataclass(frozen=True)
@@ -182,6 +188,9 @@ class Reader:
             case ast.BoolOp(op, values):
                 return chain(op, read_all(*values))
             case ast.Compare(left, ops, rest):
+                # A middle operand is computed twice, so nested chains would double at each level.
+                if any(isinstance(n, ast.Compare) for part in rest[:-1] for n in ast.walk(part)):
+                    raise place.error("The middle of a < b < c cannot hold another comparison.")
                 parts = read_all(left, *rest)
                 return chain(ast.And(), [apply(op, *parts[i : i + 2]) for i, op in enumerate(ops)])
             case ast.List(items) | ast.Tuple(items):
@@ -207,7 +216,7 @@ class Reader:
 
     def _literal(self, place: Span) -> Constant:
         try:
-            return constant(ast.literal_eval(place.text))
+            return constant(ast.literal_eval(_ESCAPE.sub(_plain_backslash, place.text)))
         except (SyntaxError, ValueError):
             raise place.error("This is not a number or a string.") from None
 

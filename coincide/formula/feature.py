@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ class Term:
     parameters: tuple[tuple[str, Expression], ...] = ()
     span: Span = field(default=Span("", 0, 0), compare=False)
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         return columns_of(*self.arguments)
 
@@ -39,15 +39,15 @@ class Term:
     @property
     def text(self) -> str:
         """The term as a formula would hold it."""
-        return quoted(self.name) if self._is_column else self.span.text
+        return quoted(self.name) if self.is_column else self.span.text
 
     @property
     def name(self) -> str:
         """A bare column's own name, or else the term as it was written."""
-        return self.columns[0] if self._is_column else self.span.text
+        return self.columns[0] if self.is_column else self.span.text
 
     @property
-    def _is_column(self) -> bool:
+    def is_column(self) -> bool:
         return self.detector is None and isinstance(self.arguments[0], Name)
 
     def frozen(self, table: Table, weights: np.ndarray | None = None) -> "Term":
@@ -73,7 +73,15 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class Feature:
-    """A term's columns. Without a detector it is one plain column, as `x` and `C(x)` are."""
+    """A term's columns. Without a detector it is one plain column, as `x` and `C(x)` are.
+
+    Attributes:
+        name: A bare column's own name, or else the term as it was written.
+        columns: The values that the term compares.
+        detector: The detector written around them, or None.
+        parameters: The detector's parameters, such as `within`.
+        term: The part of the formula that it came from, if any.
+    """
 
     name: str
     columns: tuple[Column, ...]
@@ -83,11 +91,12 @@ class Feature:
 
     @property
     def column(self) -> Column:
+        """The first column, which is the only one of a plain term."""
         return self.columns[0]
 
     @property
     def kind(self) -> str:
-        """ "detector" if one is written, or else the column's kind."""
+        """The column's kind, or "detector" if one is written."""
         return "detector" if self.detector else self.column.kind
 
     @property
@@ -96,6 +105,7 @@ class Feature:
         return reduce(np.logical_or, (column.missing for column in self.columns))
 
     def take(self, rows: np.ndarray | slice) -> "Feature":
+        """Return the rows at these positions, or under this mask."""
         return replace(self, columns=tuple(column.take(rows) for column in self.columns))
 
     def using(self, detector: Detector, **parameters: Any) -> "Feature":

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import groupby, product
 from typing import Any
 
 from coincide.errors import CoincideError
@@ -11,6 +11,8 @@ from coincide.formula.feature import Term, term_of
 from coincide.formula.text import Span, masked
 
 MOST_TERMS = 20_000
+# The work of expanding a formula: 1 for each term that is handled, and more for each unit.
+_MOST_WORK, _COST_OF_UNIT = 4_000_000, 40
 
 Unit = tuple[Term, ...]  # `a:b` is one unit of two terms
 Units = dict[frozenset[Term], Unit]
@@ -89,6 +91,7 @@ class _Meaning:
     columns: Collection[str]
     env: Mapping[str, Any]
     factors: dict[int, list[Term]] = field(default_factory=dict)  # by position in the text
+    work: int = 0
 
     def _span(self, part: Any) -> Span:
         return Span(self.formula, part.origin.start, part.origin.end)
@@ -118,8 +121,9 @@ class _Meaning:
                 term = term_of(reader.read(), span)
                 self.factors[span.start] = [term]
                 used.update(term.columns if role != "removed" else ())
+        rest = [name for name in self.columns if name not in used]
         for span in dots:
-            rest = [name for name in self.columns if name not in used]
+            self._spend(span, _COST_OF_UNIT * len(rest))
             self.factors[span.start] = [Term((Name(name),), span=span) for name in rest]
 
     def units(self, node: Any) -> Units:
@@ -132,41 +136,52 @@ class _Meaning:
             node = node.args[0]
         terms = [] if node.args else self.factors[node.token.origin.start]
         units: Units = {frozenset([term]): (term,) for term in terms}
-        for step in reversed(steps):
-            if len(step.args) == 2:
-                units = self._combine(step, units, self.units(step.args[1]))
+        binary = (step for step in reversed(steps) if len(step.args) == 2)
+        for operator, run in groupby(binary, lambda step: step.type):
+            removed: Units = {}  # by a whole run of `-`, in one pass
+            for step in run:
+                span, operand = self._span(step.token), self.units(step.args[1])
+                if operator == "-":
+                    removed |= operand
+                else:
+                    units = self._combine(span, units, operand)
+            if removed:
+                self._spend(span, _COST_OF_UNIT * len(units))
+                units = _without(units, removed)
         return units
 
-    def _combine(self, step: Any, first: Units, second: Units) -> Units:
-        if step.type == "-":
-            return _without(first, second)
+    def _combine(self, operator: Span, first: Units, second: Units) -> Units:
         joined: Units = {}
-        if step.type in ("*", ":"):
-            self._limit(step, len(first) * len(second))
-            for a, b in product(first.values(), second.values()):
-                joined.setdefault(frozenset(a + b), tuple(dict.fromkeys(a + b)))
-            if step.type == ":":
+        if operator.text in ("*", ":"):
+            _limit(operator, len(first) * len(second))
+            for (one, a), (other, b) in product(first.items(), second.items()):
+                self._spend(operator, _COST_OF_UNIT + len(a) + len(b))
+                joined.setdefault(one | other, a + tuple(term for term in b if term not in one))
+            if operator.text == ":":
                 return joined if first and second else first | second
         for key, unit in (second | joined).items():
             first.setdefault(key, unit)
-        self._limit(step, len(first))
+        _limit(operator, len(first))
         return first
 
-    def _limit(self, step: Any, units: int) -> None:
-        if units > MOST_TERMS:
-            hint = " For counting, a + b means the same as a*b." if step.type != "+" else ""
-            raise self._span(step.token).error(f"This makes over {MOST_TERMS:,} terms.{hint}")
+    def _spend(self, place: Span, work: int) -> None:
+        self.work += work
+        if self.work > _MOST_WORK:
+            raise place.error("The formula has expanded to too many terms by here. Simplify it.")
+
+
+def _limit(operator: Span, units: int) -> None:
+    if units > MOST_TERMS:
+        hint = " For counting, a + b means the same as a*b." if operator.text != "+" else ""
+        raise operator.error(f"This makes over {MOST_TERMS:,} terms.{hint}")
 
 
 def _without(units: Units, removed: Units) -> Units:
     """`- x` removes every unit that uses only x; anything else removes just itself."""
-    bare = {
-        unit[0].columns
-        for unit in removed.values()
-        if len(unit) == 1 and unit[0].detector is None and isinstance(unit[0].arguments[0], Name)
-    }
+    bare = {unit[0].columns for unit in removed.values() if len(unit) == 1 and unit[0].is_column}
     return {
         key: unit
         for key, unit in units.items()
-        if key not in removed and not any(all(t.columns == x for t in unit) for x in bare)
+        if key not in removed
+        and not (unit[0].columns in bare and all(t.columns == unit[0].columns for t in unit))
     }

@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from coincide.errors import CoincideError
 
 MOST_CHARACTERS = 1_000_000
+MOST_TOKENS = 50_000
 MOST_NESTING = 50
 
 _TOKEN = re.compile(
     r"""(?P<quoted>`[^`]*`)
     | (?P<string>"(?:[^"\\]|\\.)*" | '(?:[^'\\]|\\.)*')
-    | (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?![\w.]))
+    | (?P<number>(?>[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]++)?(?![\w.]))
     | (?P<word>(?:[\w.]|[^\x00-\x7f\s])+)
-    | (?P<space>\s)
+    | (?P<space>\s+)
     | (?P<sign>[-+*/%<>=!~&|^:,()\[\]])
     | (?P<other>.)""",
     re.VERBOSE | re.DOTALL,
@@ -67,7 +68,7 @@ def masked(formula: str, columns: Collection[str]) -> str:
             f"The formula has {len(formula):,} characters, and the limit is {MOST_CHARACTERS:,}. "
             "Write . for all columns."
         )
-    pieces, depth = [], 0
+    pieces, depth, tokens = [], 0, 0
     for token in _TOKEN.finditer(formula):
         text, span = token.group(), Span(formula, *token.span())
         if token.lastgroup == "other":
@@ -79,12 +80,18 @@ def masked(formula: str, columns: Collection[str]) -> str:
         depth += (text in ("(", "[")) - (text in (")", "]"))
         if depth > MOST_NESTING:
             raise span.error(f"Brackets nest more than {MOST_NESTING} deep here.")
+        tokens += token.lastgroup != "space"
+        if tokens > MOST_TOKENS:
+            raise span.error(
+                f"The formula passes the limit of {MOST_TOKENS:,} names, numbers and signs here. "
+                "Write . for all columns, and pass long lists in env."
+            )
         if token.lastgroup == "string":
             text = '"' + "_" * (len(text) - 2) + '"'
         elif text == "!" and not formula.startswith("!=", token.start()):
             text = "~"
         elif token.lastgroup == "space":
-            text = " "
+            text = " " * len(text)
         elif token.lastgroup in ("quoted", "word") and (
             text not in _OPERATOR_WORDS or text in columns
         ):

@@ -21,6 +21,7 @@ def units(formula, columns=COLUMNS, **options):
     [
         ("y ~ .", ["age", "id", "a", "b"]),
         ("y ~ . - id", ["age", "a", "b"]),
+        ("y ~ . - a - b + a - id", ["age", "a"]),
         ("y ~ . - (a + b) - 1", ["age", "id"]),
         ("y ~ . + near(age, 5)", ["id", "a", "b", "near(age, 5)"]),
         ("y ~ . + I(a / b)", ["age", "id", "I(a / b)"]),
@@ -90,6 +91,9 @@ TABLE = {
         ("center(x * 2)", [-2, None, 2]),
         ("I(x > 1)", [False, None, True]),
         ("I(u - 2)", [-1, 0, 1]),
+        ("I(u * (2 ** 70 / 4294967296 / 4294967296))", [64, 128, 192]),
+        ("I(u < 4294967296 * 4294967296)", [True, True, True]),
+        ("I(s == '\\d')", [False, False, None]),
         ("I(2 ** -u)", [0.5, 0.25, 0.125]),
         ("I(x ** 0)", [1, None, 1]),
         ("I(1 < u <= 2)", [False, True, False]),
@@ -152,6 +156,8 @@ def test_values_that_an_expression_loses_are_counted():
         ("y ~ I(age in ['1'])", "holds no text", "I(age in ['1'])"),
         ("y ~ I(age > 1 & ag > 1)", "Did you mean 'age'", "ag"),
         ("y ~ factor(age)", "Did you mean 'C'", "factor"),
+        ("y ~ I(age + ['a', None] * 9999999999)", "numbers", "I(age + ['a', None] * 9999999999)"),
+        ("y ~ I(age * 1e305)", "too large", "I(age * 1e305)"),
         ("y ~ age**2", r"I\(a \*\* 2\)", "**"),
         ("y ~ age^2", r"I\(a \*\* 2\)", "age^2"),
         ("y ~ age / id", r"I\(a / b\)", "/"),
@@ -192,9 +198,12 @@ def test_the_callers_variables_never_stand_in_for_a_column():
         "~ I(" + "a or " * 2000 + "a)",
         "~ " + "*".join(f"near(a, {at})" for at in range(30)),
         "~ a" + " " * 10**6 + "+ b",
+        "~ a" + "+a" * 30_000,
+        "~ " + "+".join(["(" + "*".join(f"near(a, {at})" for at in range(14)) + ")"] * 20),
+        "~ I" + "(0 < " * 40 + "a" + " < 1)" * 40,
     ],
-    ids=range(5),
+    ids=range(8),
 )
 def test_formulas_past_a_limit_are_refused(formula):
-    with pytest.raises(CoincideError, match=r"limit|deep|terms"):
+    with pytest.raises(CoincideError, match=r"limit|deep|terms|middle"):
         parse(formula, COLUMNS)

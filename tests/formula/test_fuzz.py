@@ -1,53 +1,85 @@
-"""Generated formulas give a result or a CoincideError, and nothing else."""
+"""Generated formulas give a result or a CoincideError, and run nothing outside the language."""
 
+import builtins
 import random
+import sys
+import traceback
+from functools import partial
 
-import numpy as np
 import pytest
 
 import coincide
+from tests.formula.generated import FRAME, formula
 
-TABLE = {
-    "n": [1, 2, 2, None],
-    "f": [0.5, np.inf, -1.0, 0.5],
-    "s": ["a", "b", None, "a"],
-    "b": [True, False, True, True],
-    "d": np.array(["2020-01-01", "2020-01-02", "NaT", "2020-01-01"], "M8[D]"),
-    "v": np.eye(4)[:, :2],
-    "e": [None] * 4,
-}
-ATOMS = [*TABLE, *TABLE, "0", "1", "2.5", "1e999", "9" * 30, "'a'", "'1d'", "None", "[1, 'a']", "."]
-FUNCTIONS = "I C near ball soft center standardize abs round Q np.log np.where np.clip np.isnan"
-FUNCTIONS += " np.isin np.digitize np.maximum np.left_shift np.nan_to_num eval"
-OPERATORS = "+ - * / // % ** == < & | in : , ~"
+VERBS = [
+    coincide.coincidences,
+    partial(coincide.bayes_error, estimator="ma"),
+    partial(coincide.entropy, estimator="ma"),
+]
+WATCHED = ("exec", "open", "subprocess.", "socket.", "pickle.", "ctypes.")
+WATCHED += ("os.system", "os.exec", "os.fork", "os.posix_spawn", "os.remove", "os.rename")
+LOADERS = ("importlib", "numba", "llvmlite", "zoneinfo", "pytz", "dateutil")  # run on first use
+watchers = []
 
 
-def expression(rng, depth):
-    roll = rng.random()
-    if depth == 0 or roll < 0.25:
-        return rng.choice(ATOMS)
-    parts = [expression(rng, depth - 1) for _ in range(rng.choice([1, 1, 2, 2, 3]))]
-    if roll < 0.7:
-        return f"{rng.choice(FUNCTIONS.split())}({', '.join(parts)})"
-    return f"I({rng.choice(['', '', '-', '!'])}{f' {rng.choice(OPERATORS.split())} '.join(parts)})"
+def audit(event, arguments):
+    if watchers and event.startswith(WATCHED):
+        files = [frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe())]
+        if not any(loader in file for file in files for loader in LOADERS):
+            watchers[0].append((event, arguments))
 
 
-def formula(rng):
-    text = f"{rng.choice(['', 'b', expression(rng, 1)])} ~ {expression(rng, 2)}"
-    if rng.random() < 0.2:
-        at = rng.randrange(len(text))
-        text = text[:at] + rng.choice("()[]`'\\ .*~-+:é\0\n#") + text[at + rng.randrange(2) :]
-    return text
+class Canary:
+    def __init__(self, events):
+        self.events = events
+
+    def __call__(self, *arguments):
+        self.events.append("called")
+
+    def __getattr__(self, name):
+        self.events.append(name)
 
 
+@pytest.fixture(scope="module")
+def hook():
+    sys.addaudithook(audit)
+
+
+@pytest.fixture
+def events(hook, monkeypatch):
+    """What Python was seen to run or open, and what touched a variable that is in every scope."""
+    seen = []
+    monkeypatch.setattr(builtins, "canary", Canary(seen), raising=False)
+    watchers.append(seen)
+    yield seen
+    watchers.clear()
+
+
+def test_the_watch_sees_what_eval_would_do(events):
+    eval("canary()")
+    assert events[0][0] == "exec"
+    assert events[1] == "called"
+
+
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("seed", range(3))
-def test_only_our_own_error_comes_out(seed):
-    rng, counted = random.Random(seed), 0
-    for text in (formula(rng) for _ in range(500)):
+def test_only_our_own_error_comes_out(seed, events):
+    rng, answered = random.Random(seed), 0
+    for text in (formula(rng) for _ in range(300)):
         try:
-            counted += coincide.coincidences(text, TABLE).rows > 0
+            answered += rng.choice(VERBS)(text, FRAME, env={"same": lambda v: v}).rows > 0
         except coincide.CoincideError:
             pass
         except Exception as error:
             pytest.fail(f"{text!r} raised {error!r}")
-    assert counted > 20
+        assert not events, text
+    assert answered > 20
+    assert "tabnanny" not in sys.modules  # which some of the formulas try to import
+
+
+def test_constants_cannot_grow_without_bound():
+    huge = "9" * 30
+    for function in ("np.pow", "np.power", "np.float_power"):
+        assert coincide.coincidences(f"~ I(x < {function}({huge}, {huge}))", FRAME).index == 1
+    with pytest.raises(coincide.CoincideError):
+        coincide.coincidences(f"~ I(x < np.left_shift({huge}, 99999999999))", FRAME)
