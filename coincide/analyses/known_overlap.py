@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -30,6 +31,7 @@ class Overlap(Result):
         cardinalities: C_X and C_Y.
         cross: 2 × 2, with C_XY off the diagonal.
         intersection: 2 × 2, with C_I off the diagonal.
+        order: The Rényi order of the cardinalities.
     """
 
     estimate: float
@@ -63,9 +65,12 @@ def overlap(
     """Compare the paper's formula with the true minimum error between two distributions.
 
     Args:
-        p, q: Probability vectors over the same symbols, scipy distributions of one variable, or
-            density functions. A density needs `support`, or comes as `(density, (low, high))`.
+        p: A probability vector, a scipy distribution of one variable, or a density function.
+            A density needs `support`, or comes as `(density, (low, high))`.
+        q: The other class's distribution, over the same symbols or variable.
+        priors: The shares of the two classes.
         order: That of the cardinalities, C_XY = (Σ p q^(order - 1))^(1 / (1 - order)).
+        support: `(low, high)`, outside which the density functions are 0.
     """
     if not (isinstance(order, Real) and 0 < order < math.inf):
         raise CoincideError(f"order must be a finite number above 0, not {order!r}.")
@@ -73,22 +78,7 @@ def overlap(
     shares = np.full(2, 0.5) if shares is None else shares
     densities, measure = on_common_points(p, q, support)
 
-    def cardinality(first: np.ndarray, second: np.ndarray) -> float:
-        mass, own = first * measure, first is second
-        mass, second = mass[mass > 0], second[mass > 0]
-        second = np.maximum(second, _EMPTY) if order <= 1 + 1e-7 else second
-        if abs(order - 1) <= 1e-7:
-            return float(np.exp(-mass @ np.log(second)))
-        largest = second.max() if order > 1 else second.min()
-        if largest == 0:
-            return math.inf
-        terms = mass * (second / largest) ** (order - 1)
-        if order > 1 and own and terms[mass < _SLIVER].sum() > 0.01 * terms.sum():
-            raise CoincideError(
-                f"A density has a pole, so its cardinality of order {order:g} is 0."
-            )
-        return float(terms.sum() ** (1 / (1 - order)) / largest)
-
+    cardinality = partial(_cardinality, measure, order)
     cardinalities = np.array([cardinality(density, density) for density in densities])
     cross = np.diag(cardinalities)
     cross[0, 1] = cross[1, 0] = cardinality(*densities)
@@ -105,3 +95,18 @@ def overlap(
         rows=0,
         notes=(CAPPED,) * capped + (_ONLY_ORDER_2,) * (order != 2),
     )
+
+
+def _cardinality(measure: np.ndarray, order: float, first: np.ndarray, second: np.ndarray) -> float:
+    mass, own = first * measure, first is second
+    mass, second = mass[mass > 0], second[mass > 0]
+    second = np.maximum(second, _EMPTY) if order <= 1 + 1e-7 else second
+    if abs(order - 1) <= 1e-7:
+        return float(np.exp(-mass @ np.log(second)))
+    unit = second.max() if order > 1 else second.min()  # so that no power overflows
+    if unit == 0:
+        return math.inf
+    terms = mass * (second / unit) ** (order - 1)
+    if order > 1 and own and terms[mass < _SLIVER].sum() > 0.01 * terms.sum():
+        raise CoincideError(f"A density has a pole, so its cardinality of order {order:g} is 0.")
+    return float(terms.sum() ** (1 / (1 - order)) / unit)

@@ -1,7 +1,8 @@
 """The route for detectors that propose their own pairs, by candidate keys or by matrix blocks."""
 
 from collections.abc import Iterator
-from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from coincide.counting.pair_tests import PAIRS_AT_ONCE, check_symmetry, degrees_
 from coincide.counting.plan import Block, Plan, axis_degrees, block_rows, factorize_key
 from coincide.counting.rows import Rows
 from coincide.data.codes import joint_codes
+from coincide.formula.feature import Feature
+from coincide.registry import Comparison
 from coincide.runtime.blas import one_blas_thread
 from coincide.runtime.jit import kernel
 from coincide.runtime.workers import Workers, spans, stop_if_cancelled
@@ -44,70 +47,83 @@ def proposes_pairs(plan: Plan) -> bool:
 
 
 def blocks_by_pairs(plan: Plan, rows: Rows, half: bool, workers: Workers) -> Iterator[Block]:
-    cells = plan.cells[0]
-    order = np.argsort(cells, kind="stable")
+    """Use the candidate keys that propose the fewest pairs, unless a matrix is cheaper still."""
+    sizes = np.bincount(plan.cells[0])
+    order = np.argsort(plan.cells[0], kind="stable")
     offered = (_shared_keys(plan, *c.candidates) for _, c in plan.tests if c.candidates is not None)
     keys = min(offered, key=_Keys.pairs, default=None)
     matrix = next((test for test in plan.tests if test[1].matrix is not None), None)
-    every_pair = np.square(np.bincount(cells), dtype=float).sum()
-    if keys and matrix and keys.pairs() * _CELLS_PER_PAIR > every_pair:
-        keys = None
-    tests = [test for test in plan.tests if keys or test is not matrix]
-    sorted_cells = cells[order]
-    if keys:
+    every_pair = np.square(sizes, dtype=float).sum()
+    size = min(block_rows(rows.classes), _QUERIES)
+    if keys and not (matrix and keys.pairs() * _CELLS_PER_PAIR > every_pair):
         check_symmetry(plan, keys.rows, keys.row_starts)
-    else:
-        check_symmetry(plan, order, np.r_[0, np.bincount(cells).cumsum()])
+        size = min(block_rows(rows.classes), max(size, len(rows) // 64))
+        count = partial(_Count(plan, rows, half, order).by_keys, keys)
+        yield from workers.blocks(count, spans(len(rows), size))
+        return
+    assert matrix is not None
+    check_symmetry(plan, order, np.r_[0, sizes.cumsum()])
+    others = replace(plan, tests=[test for test in plan.tests if test is not matrix])
+    count = partial(_Count(others, rows, half, order).by_matrix, *matrix, plan.cells[0][order])
+    with one_blas_thread():  # our own threads share the work
+        yield from workers.blocks(count, spans(len(rows), size))
 
-    def weigh(queries: np.ndarray, pairs: Pairs, table: np.ndarray) -> None:
+
+@dataclass(frozen=True, eq=False)
+class _Count:
+    """Counts for a span of `order`, the rows sorted by cell. `plan` weighs the proposed pairs."""
+
+    plan: Plan
+    rows: Rows
+    half: bool
+    order: np.ndarray
+
+    def by_keys(self, keys: _Keys, span: slice) -> Block:
+        queries = self.order[span]
+        table = np.zeros((len(queries), self.rows.classes))
+        for pairs in _sharing_keys(keys, queries, len(self.rows), self.half):
+            stop_if_cancelled()
+            self._add(queries, pairs, table)
+        return queries, table
+
+    def by_matrix(
+        self, feature: Feature, comparison: Comparison, cells: np.ndarray, span: slice
+    ) -> Block:
+        """`cells` are those of the rows in `order`."""
+        rows, half, queries, own = self.rows, self.half, self.order[span], cells[span]
+        table = np.zeros((len(queries), rows.classes))
+        start = int(np.searchsorted(cells, own[0]))
+        stop = span.stop if half else int(np.searchsorted(cells, own[-1], "right"))
+        for first in range(start, stop, _MATRIX_COLUMNS):
+            stop_if_cancelled()
+            ranks = np.arange(first, min(first + _MATRIX_COLUMNS, stop))
+            others = self.order[ranks]
+            block = degrees_by(feature, comparison.matrix, queries, others, matrix=True)
+            sparse = np.count_nonzero(block) * _CELLS_PER_PAIR < block.size
+            if sparse or self.plan.tests or self.plan.points:
+                places, at = np.divmod(np.flatnonzero(block), len(others))
+                kept = own[places] == cells[ranks[at]]
+                kept &= (ranks[at] <= span.start + places) | (not half)
+                self._add(queries, (places[kept], others[at[kept]], block[places, at][kept]), table)
+            else:
+                block = np.ascontiguousarray(block, None if block.dtype == bool else np.float64)
+                codes = (c.astype(np.int64) for c in (own, cells[ranks], rows.labels[others]))
+                weights = rows.weights[others] * 1.0
+                _add_matrix(block, *codes, weights, span.start - first, half, table)
+        return queries, table
+
+    def _add(self, queries: np.ndarray, pairs: Pairs, table: np.ndarray) -> None:
         places, second, degrees = pairs
         first = queries[places]
         own = first == second
-        degrees = degrees * np.maximum(rows.weights[second] - own, 0)
-        degrees = degrees * np.where(own | (not half), 1.0, 2.0)
-        degrees *= axis_degrees(plan, first, second)
-        for feature, comparison in tests:
+        degrees = degrees * np.maximum(self.rows.weights[second] - own, 0)
+        degrees = degrees * np.where(own | (not self.half), 1.0, 2.0)
+        degrees *= axis_degrees(self.plan, first, second)
+        for feature, comparison in self.plan.tests:
             if len(live := np.flatnonzero(degrees)):
                 degrees[live] *= degrees_by(feature, comparison.test, first[live], second[live])
-        slots = places * rows.classes + rows.labels[second]
+        slots = places * self.rows.classes + self.rows.labels[second]
         table += np.bincount(slots, degrees, table.size).reshape(table.shape)
-
-    def by_keys(span: slice) -> Block:
-        assert keys is not None
-        queries = order[span]
-        table = np.zeros((len(queries), rows.classes))
-        for pairs in _sharing_keys(keys, queries, len(rows), half):
-            stop_if_cancelled()
-            weigh(queries, pairs, table)
-        return queries, table
-
-    def by_matrix(span: slice) -> Block:
-        assert matrix is not None
-        queries = order[span]
-        table = np.zeros((len(queries), rows.classes))
-        start = int(np.searchsorted(sorted_cells, cells[queries[0]]))
-        stop = span.stop if half else np.searchsorted(sorted_cells, cells[queries[-1]], "right")
-        for part in spans(int(stop) - start, _MATRIX_COLUMNS):
-            stop_if_cancelled()
-            ranks = np.arange(start + part.start, start + part.stop)
-            others = order[ranks]
-            block = degrees_by(matrix[0], matrix[1].matrix, queries, others, matrix=True)
-            if tests or plan.points or np.count_nonzero(block) * _CELLS_PER_PAIR < block.size:
-                places, at = np.divmod(np.flatnonzero(block), len(others))
-                kept = cells[queries[places]] == cells[others[at]]
-                kept &= (ranks[at] <= span.start + places) | (not half)
-                weigh(queries, (places[kept], others[at[kept]], block[places, at][kept]), table)
-            else:
-                whole = np.ascontiguousarray(block, None if block.dtype == bool else np.float64)
-                own, other = (sorted_cells[at].astype(np.int64) for at in (span, ranks))
-                labels, weights = rows.labels[others].astype(np.int64), rows.weights[others] * 1.0
-                _add_matrix(whole, own, other, labels, weights, span.start - ranks[0], half, table)
-        return queries, table
-
-    size = min(block_rows(rows.classes), max(_QUERIES, len(rows) // 64 if keys else 0))
-    # Our own threads share the work, so a matrix product must not start more of them.
-    with nullcontext() if keys else one_blas_thread():
-        yield from workers.blocks(by_keys if keys else by_matrix, spans(len(rows), size))
 
 
 @kernel

@@ -1,8 +1,8 @@
 """Exact counts for a table whose distinct rows do not fit in memory.
 
-The rows are sorted into cells of equal size: by a hash of their categories, then along the
-narrowest window, then by lot, so that no heavy key can swell a cell. The engine counts inside each
-cell, and between two cells on the rows within reach of their border.
+The rows are sorted into buckets of equal size: by a hash of their categories, then along the
+narrowest window, then by lot, so that no heavy key can swell a bucket. The engine counts inside
+each bucket, and between two buckets on the rows within reach of their border.
 """
 
 from collections.abc import Callable, Sequence
@@ -48,7 +48,7 @@ class _Layout:
     build: Callable[[Table], Counted]
     ordered: bool  # rows need their positions, and so cannot collapse
     axis: _Axis | None
-    borders: np.ndarray  # key, place along the axis and lot × the first row of each later cell
+    borders: np.ndarray  # key, place along the axis and lot × the first row of each later bucket
 
     def within_reach(self, gap: np.ndarray, border: float) -> np.ndarray:
         reach = self.axis.reach if self.axis else 0.0
@@ -56,28 +56,32 @@ class _Layout:
 
 
 def spilled_counts(
-    stream: Stream, build: Callable[[Table], Counted], sample: Table, cell_rows: int, ordered: bool
+    stream: Stream,
+    build: Callable[[Table], Counted],
+    sample: Table,
+    bucket_rows: int,
+    ordered: bool,
 ) -> np.ndarray:
     """Return `class_counts` over a whole stream. Its random `sample` places the borders."""
     probe = take(sample, slice(None, None, length(sample) // _PROBE_ROWS + 1))
     size = length(probe)
     probe = probe if ordered else collapsed(probe, always=True)
-    cells = int(stream.size * length(probe) / size // cell_rows) + 1
+    buckets = int(stream.size * length(probe) / size // bucket_rows) + 1
     counted = build(probe)
     axis = _narrowest_axis(counted.features, probe)
     places = _places(counted, axis)
-    quantiles = np.arange(1, cells if len(counted.kept) else 0) * len(counted.kept) // cells
+    quantiles = np.arange(1, buckets if len(counted.kept) else 0) * len(counted.kept) // buckets
     layout = _Layout(build, ordered, axis, places[:, np.lexsort(places[::-1])[quantiles]])
-    cells = len(quantiles) + 1
+    buckets = len(quantiles) + 1
     keys, along, _ = layout.borders
-    meetings: list[tuple[int, ...]] = [(cell,) for cell in range(cells)]
+    meetings: list[tuple[int, ...]] = [(bucket,) for bucket in range(buckets)]
     meetings += [
         (a, b)
-        for a, b in combinations(range(cells), 2)
+        for a, b in combinations(range(buckets), 2)
         if keys[a] == keys[b - 1] and layout.within_reach(along[b - 1] - along[a], along[a])
     ]
     count = partial(_count, layout, stream.workers)
-    return np.asarray(stream.shuffle(partial(_scatter, layout), cells, sorted(meetings), count))
+    return np.asarray(stream.shuffle(partial(_scatter, layout), buckets, sorted(meetings), count))
 
 
 def _narrowest_axis(features: Sequence[Feature], table: Table) -> _Axis | None:
@@ -127,11 +131,9 @@ def _scatter(layout: _Layout, chunk: Table) -> list[Table]:
             "Round them, or remove their rows."
         )
     places = _places(counted, layout.axis)
-    cell_of = _cells(places, layout.borders)
-    order, sizes = (
-        np.argsort(cell_of, kind="stable"),
-        np.bincount(cell_of, None, layout.borders.shape[1] + 1),
-    )
+    bucket_of = _buckets(places, layout.borders)
+    order = np.argsort(bucket_of, kind="stable")
+    sizes = np.bincount(bucket_of, minlength=layout.borders.shape[1] + 1)
     pieces = []
     for rows in np.split(order, np.cumsum(sizes)[:-1]):
         piece = take(chunk, counted.kept[rows])
@@ -145,7 +147,7 @@ def _scatter(layout: _Layout, chunk: Table) -> list[Table]:
     return pieces
 
 
-def _cells(places: np.ndarray, borders: np.ndarray) -> np.ndarray:
+def _buckets(places: np.ndarray, borders: np.ndarray) -> np.ndarray:
     """Count the borders at or before each place, in lexical order."""
 
     def rank(points: np.ndarray) -> np.ndarray:
@@ -155,23 +157,23 @@ def _cells(places: np.ndarray, borders: np.ndarray) -> np.ndarray:
             joint += np.searchsorted(marks, values) + np.searchsorted(marks, values, "right")
         return joint
 
-    cells = np.searchsorted(rank(borders), rank(places), "right")
-    return cells.astype(np.min_scalar_type(borders.shape[1]))  # small types sort quickest
+    buckets = np.searchsorted(rank(borders), rank(places), "right")
+    return buckets.astype(np.min_scalar_type(borders.shape[1]))  # small types sort quickest
 
 
 def _count(
-    layout: _Layout, workers: Workers, meeting: tuple[int, ...], cells: list[Table]
+    layout: _Layout, workers: Workers, meeting: tuple[int, ...], buckets: list[Table]
 ) -> np.ndarray:
     def inside(table: Table) -> np.ndarray:
         features, rows, _ = layout.build(table)
         return class_counts(features, rows, Workers(workers.threads, progress=False))
 
     if len(meeting) == 1:
-        return inside(cells[0])
+        return inside(buckets[0])
     near_border = []
-    # Each cell's rows that can reach the other's nearest edge.
-    for cell, border in zip(cells, (meeting[1] - 1, meeting[0]), strict=True):
+    # Each bucket's rows that can reach the other's nearest edge.
+    for bucket, border in zip(buckets, (meeting[1] - 1, meeting[0]), strict=True):
         key, along, _ = layout.borders[:, border]
-        reaching = layout.within_reach(np.abs(cell[_ALONG].values - along), along)
-        near_border.append(take(cell, reaching & (cell[_KEY].values == key)))
+        reaching = layout.within_reach(np.abs(bucket[_ALONG].values - along), along)
+        near_border.append(take(bucket, reaching & (bucket[_KEY].values == key)))
     return less(inside(concatenate(near_border)), inside(near_border[0]) + inside(near_border[1]))

@@ -49,11 +49,13 @@ def detector(
     where numba can; any other runs in Python.
 
     Args:
+        test: The function. Leave it out to get a decorator.
         name: The formula function's name; by default the test's own.
         reach: How far apart coinciding values can be in each column.
         key: `key(value)` returns what coinciding values have in common, or a list, set or
             generator of keys of which they share at least one.
         volume: The size of the region that coincides with a value, which entropy needs.
+        **hints: Refused, so that a misspelt hint is named.
 
     `reach`, `key` and `volume` receive those of the test's parameters that they name.
     """

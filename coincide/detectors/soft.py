@@ -57,11 +57,8 @@ def _soft(
     kernel: str | Kernel = "gaussian",
     tolerance: float = NEGLIGIBLE,
 ) -> Comparison:
-    points, width, found = (
-        coordinates(*columns),
-        _bandwidth(columns, bandwidth),
-        find_kernel(kernel),
-    )
+    points, width = coordinates(*columns), _bandwidth(columns, bandwidth)
+    found = find_kernel(kernel)
     if not 0 <= tolerance < 1:
         raise CoincideError(f"tolerance must be at least 0 and below 1, not {tolerance!r}.")
     if found.shape is not None:
@@ -98,3 +95,4 @@ def kernel_length(kernel: Kernel, bandwidth: float, step: float) -> float:
 
 
 SOFT = Detector("soft", _soft, _soft_volume, summary="To the degree that `kernel` gives.")
+"""The detector behind `soft(x, bandwidth, kernel)`, for `feature.using(SOFT, bandwidth=...)`."""

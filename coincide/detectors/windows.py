@@ -66,4 +66,5 @@ def _ball_volume(*columns: Column, radius: object) -> float:
 
 
 NEAR = Detector("near", _near, _near_volume, summary="The values differ by at most `within`.")
+"""The detector behind `near(x, within)`, for `feature.using(NEAR, within=...)`."""
 BALL = Detector("ball", _ball, _ball_volume, summary="The Euclidean distance is at most `radius`.")

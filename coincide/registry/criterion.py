@@ -24,6 +24,7 @@ class Criterion:
             or has options that are not numbers. `ranks` gives each class's place in an ordered
             label, and is None for others. It returns numbers, which `impurity` or `score`
             receives as a flat array in its second argument.
+        summary: One line for `coincide.plugins()`.
     """
 
     name: str

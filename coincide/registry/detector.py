@@ -83,12 +83,14 @@ class Detector:
     """A formula function that says when two rows coincide.
 
     Attributes:
+        name: What users call in a formula.
         prepare: `prepare(*columns, **parameters)` returns a `Comparison`. It gets one `Column`
             for each column in the term, without missing values. Its keyword-only arguments are
             the term's parameters, which a formula may also give in order: `near(x, 5)`.
         volume: Takes the same arguments, and returns the size of the region around a row in
             which others coincide with it. Entropy needs it.
         categorical: True when the term only says that its values are categories.
+        summary: One line for `coincide.plugins()`.
     """
 
     name: str
@@ -103,10 +105,12 @@ class Kernel:
     """The degree to which two values coincide, by their distance u in bandwidths.
 
     Attributes:
+        name: What users write in `kernel=`.
         profile: Maps an array of u >= 0 to degrees in [0, 1].
         integral: Of `profile(abs(u))` over the whole line.
         reach: Maps a tolerance (which may be 0) to the u beyond which the profile stays under it.
         shape: The counting engine's own name for this profile, if it has one.
+        summary: One line for `coincide.plugins()`.
     """
 
     name: str

@@ -8,7 +8,14 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Estimate:
-    """What an estimator returns. The verb's result shows `details` as attributes."""
+    """What an estimator returns.
+
+    Attributes:
+        estimate: The value. Entropies and information are in nats.
+        interval: `(low, high)` at the sample's `confidence`, or None.
+        notes: Sentences for the user.
+        details: Further values by name, which the verb's result shows as attributes.
+    """
 
     estimate: float
     interval: tuple[float, float] | None = None
@@ -21,6 +28,7 @@ class Estimator:
     """One way to estimate a quantity.
 
     Attributes:
+        name: What users write in `estimator=`.
         quantity: The verb that it serves, such as "bayes_error" or "entropy".
         run: `run(sample, **options)` returns an `Estimate` or a number. Its named arguments
             after the first are its options; the verb forwards those and refuses others.
@@ -28,6 +36,7 @@ class Estimator:
         kinds: The kinds of term that it accepts, or None for all: "number", "date", "category",
             "vector", and "detector" for one written in the formula.
         fractional_weights: True when weights need not be counts.
+        summary: One line for `coincide.plugins()`.
         counts_only: True when it needs no more than the sample's `counts()`, `pairs`, `widths`
             and `priors`. Those cover every row even of a table that does not fit in memory.
     """
@@ -43,5 +52,6 @@ class Estimator:
 
     @property
     def options(self) -> tuple[str, ...]:
+        """The names of the options that `run` takes."""
         arguments = list(inspect.signature(self.run).parameters.values())[1:]
         return tuple(a.name for a in arguments if a.kind not in (a.VAR_KEYWORD, a.VAR_POSITIONAL))

@@ -10,6 +10,7 @@ PROJECT = "coincide"
 
 hookspec = pluggy.HookspecMarker(PROJECT)
 hookimpl = pluggy.HookimplMarker(PROJECT)
+"""Marks a plugin's `coincide_detectors`, `coincide_estimators` or `coincide_criteria`."""
 
 
 @hookspec

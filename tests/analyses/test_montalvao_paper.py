@@ -78,6 +78,12 @@ def test_the_formula_is_neither_a_bound_nor_consistent():
     assert (private.estimate, private.exact) == pytest.approx((0.04, 0.45), abs=0.005)
 
 
+def test_overlap_takes_scipys_newer_distributions():
+    pytest.importorskip("scipy", minversion="1.15")
+    found = coincide.overlap(stats.Normal(), stats.Normal(mu=1))
+    assert found.estimate == pytest.approx(np.exp(-1 / 4) / 2)
+
+
 def test_overlap_takes_densities_and_discrete_laws():
     expected = coincide.overlap(stats.norm(), stats.norm(1)).estimate
     bell = lambda centre: lambda x: np.exp(-((x - centre) ** 2) / 2) / np.sqrt(2 * np.pi)  # noqa: E731
@@ -85,9 +91,7 @@ def test_overlap_takes_densities_and_discrete_laws():
         assert coincide.overlap(bell(0), bell(1), support=support).estimate == pytest.approx(
             expected
         )
-    assert coincide.overlap((bell(0), (-9, 9)), stats.Normal(mu=1)).estimate == pytest.approx(
-        expected
-    )
+    assert coincide.overlap((bell(0), (-9, 9)), stats.norm(1)).estimate == pytest.approx(expected)
     assert coincide.overlap(stats.randint(1, 5), stats.randint(2, 7)).estimate == pytest.approx(0.3)
 
 
