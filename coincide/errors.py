@@ -22,7 +22,9 @@ def nearest(name: object, choices: Iterable[str]) -> list[str]:
 
 
 def _likeness(name: object, choice: str) -> float:
-    return difflib.SequenceMatcher(None, str(name).casefold(), choice.casefold().strip()).ratio()
+    # Comparing takes quadratic time, and a name's start is enough to know it by.
+    typed, known = (text[:100].casefold().strip() for text in (str(name), choice))
+    return difflib.SequenceMatcher(None, typed, known).ratio()
 
 
 def listing(items: Iterable[object], shown: int = 8) -> str:

@@ -60,6 +60,14 @@ class Options:
     def workers(self) -> Workers:
         return Workers(self.threads, self.progress, self.cluster)
 
+    def priors_of(self, classes: Sequence[object]) -> np.ndarray | None:
+        """Return the given shares of these classes. A group of `by` may lack some of the named."""
+        priors = self.priors
+        if self.by_columns and isinstance(priors, Mapping):
+            present = _places(classes)
+            priors = {name: share for name, share in priors.items() if name in present}
+        return priors_from(priors, classes)
+
     @property
     def _by(self) -> Sequence[Any]:
         return (
@@ -126,10 +134,14 @@ def priors_from(priors: Priors, classes: Sequence[object]) -> np.ndarray | None:
     return shares / shares.sum()
 
 
+def _places(classes: Sequence[object]) -> dict[Any, int]:
+    """Find classes by value, or else by text, which is all that a command line can give."""
+    by_text: dict[Any, int] = {str(name): at for at, name in enumerate(classes)}
+    return by_text | {name: at for at, name in enumerate(classes)}
+
+
 def _in_class_order(priors: dict[Any, Any], classes: Sequence[object]) -> list[Any]:
-    """Match by value, or else by text, which is all that a command line can give."""
-    place: dict[Any, int] = {str(name): at for at, name in enumerate(classes)}
-    place |= {name: at for at, name in enumerate(classes)}
+    place = _places(classes)
     for name in priors:
         if name not in place:
             raise CoincideError(

@@ -12,6 +12,7 @@ from coincide.analyses.large_tables import Large, batches_by, rows_that_fit
 from coincide.analyses.options import COMMON, Options
 from coincide.analyses.result import Grouped, R
 from coincide.analyses.sampling import Left, OneClass, Sampler
+from coincide.analyses.text_columns import with_measurements
 from coincide.data.codes import joint_category
 from coincide.data.column import Column
 from coincide.data.lookalikes import lookalike_notes
@@ -126,14 +127,14 @@ class _Request:
         for part in self._parts():
             sampled = isinstance(part, Stream)
             with _explained("In a part of this large table" if sampled else None):
-                table, large = self._table(part)
+                table, large, notes = self._table(part)
                 for key, members in _groups(table, by):
                     where = f"Where {':'.join(by)} is {key!r}" if by else None
                     with _explained(where):
                         try:
-                            prepared = self._prepared(table, members, large)
+                            prepared = self._prepared(table, members, large, notes)
                         except OneClass as error:
-                            if not by or self.needs == "every row":
+                            if not by:
                                 raise
                             skipped[key] = f"{where}: {error} This group has no result."
                             continue
@@ -165,23 +166,29 @@ class _Request:
         for batch in batches_by(stream, options.by_columns, most):
             yield batch.whole(most) or batch
 
-    def _table(self, part: Table | Stream) -> tuple[Table, Large | None]:
-        """Return the rows at hand, and the whole part if they are only a sample of it."""
+    def _table(self, part: Table | Stream) -> tuple[Table, Large | None, list[str]]:
+        """Return the rows at hand, the whole part if they are only a sample of it, and notes."""
+        settled, for_counts = self.source.settled, self.needs == "counts"
         if isinstance(part, Stream):
             most = rows_that_fit(len(self.names))
-            large = Large.of(part, self.sampler, most, for_counts=self.needs == "counts")
-            return large.table, large
+            large = Large.of(part, self.sampler, most, for_counts=for_counts, settled=settled)
+            return large.table, large, []
         if not (size := length(part)):
             raise CoincideError("The table has no rows.")
         name_of = self.sampler.per_row
-        return part | {name_of[o]: _per_row(o, v, size) for o, v in self.arrays.items()}, None
+        table = part | {name_of[o]: _per_row(o, v, size) for o, v in self.arrays.items()}
+        table, notes = with_measurements(table, self.sampler, settled, for_counts=for_counts)
+        return table, None, notes
 
-    def _prepared(self, table: Table, members: np.ndarray | None, large: Large | None) -> Prepared:
+    def _prepared(
+        self, table: Table, members: np.ndarray | None, large: Large | None, on_text: list[str]
+    ) -> Prepared:
         table = table if members is None else take(table, members)
         if large is None:
             sample, notes = self.sampler.sample(table)
         else:
             sample, notes = large.exact_sample() if self.needs == "counts" else large.drawn_sample()
+        notes += on_text
         notes += self.stream.notes if self.stream else ()
         notes += [note for name in self.names for note in lookalike_notes(table[name])]
         extras = {

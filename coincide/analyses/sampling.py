@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from coincide.analyses.options import Options, priors_from, weights_from
+from coincide.analyses.options import Options, weights_from
 from coincide.data.codes import as_category, joint_category
 from coincide.data.column import Column
 from coincide.data.tables import COUNT, Table, conformed, counts_of, length
@@ -145,7 +145,7 @@ class Sampler:
                 f"The label {listing(term.name for term in sample.left)} has only one class, "
                 f"{classes[0]!r}, so there is nothing to tell apart."
             )
-        priors = priors_from(self.options.priors, classes)
+        priors = self.options.priors_of(classes)
         return replace(sample, labels=labels, classes=tuple(classes), given_priors=priors)
 
 

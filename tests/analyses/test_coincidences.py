@@ -85,6 +85,13 @@ def test_a_group_of_one_class_does_not_stop_the_others():
         coincide.bayes_error("y ~ g", table, by="x", estimator="ma")
 
 
+def test_a_group_may_lack_a_class_that_priors_name():
+    table = {"y": list("AABBAACC"), "x": list("uuvvuuvv"), "g": list("aaaabbbb")}
+    priors = {"A": 0.5, "B": 0.25, "C": 0.25}
+    results = coincide.bayes_error("y ~ x", table, by="g", priors=priors, estimator="ma")
+    assert results["a"].priors == pytest.approx([2 / 3, 1 / 3])
+
+
 def test_a_misspelt_common_option_is_recognised():
     with pytest.raises(CoincideError, match="Did you mean 'weights'"):
         coincide.bayes_error("y ~ x", SMALL, wieghts="x")
