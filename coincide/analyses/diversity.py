@@ -56,8 +56,21 @@ def entropy(
 ) -> Entropy | Compared[Entropy]:
     """Estimate the Rényi entropy of the terms, or of a label once the terms are known.
 
-    `order` is 1 (Shannon) unless the estimator takes only another, and a list gives a profile.
-    `kernel`, `bandwidth` and `tolerance` serve the Parzen estimators.
+    The entropy of order q is log(Σ p^q) / (1 − q), and Shannon's at q = 1. For continuous columns
+    the sum is an integral.
+
+    Args:
+        formula: `"~ terms"`, or `"label ~ terms"` for H(label, terms) − H(terms).
+        data: The table.
+        order: From 0 to `math.inf`, or a list for a profile. By default 1, or 2 under "ma".
+        estimator: "auto", "frequencies", "ma", "knn", "resubstitution", "leave_one_out", "split",
+            "integral", or a plugin's.
+        base: Of the logarithm: 2 for bits, `math.e` for nats.
+        kernel: For kernel sums: a registered kernel, or its name.
+        bandwidth: For kernel sums: a width in the columns' units, a duration, or a list or
+            mapping with one for each column. By default it is chosen from the data.
+        tolerance: The relative error that kernel sums may have; 0 is exact.
+        **estimator_options: The estimator's own, such as `k` for "knn".
     """
     options = Options.among(locals())
     own = {"kernel": kernel, "bandwidth": bandwidth, "tolerance": tolerance, **estimator_options}
@@ -98,8 +111,21 @@ def cardinality(
 ) -> Cardinality | Compared[Cardinality]:
     """Estimate the effective number of different values: exp(entropy), or the Hill number.
 
-    `order` is 2 by default. `size` or `coverage` gives the value for a sample of that many rows,
-    or for one that covers that share of the population, so that samples compare at equal effort.
+    At order 2 it is the number of pairs of rows for each pair that coincides.
+
+    Args:
+        formula: `"~ terms"`, or `"label ~ terms"` for what the terms leave of the label.
+        data: The table.
+        order: From 0 to `math.inf`, or a list for a profile. By default 2.
+        estimator: "auto", "frequencies", "ma", "knn", "resubstitution", "leave_one_out", "split",
+            "integral", or a plugin's.
+        size: Give the value for a sample of this many rows, to compare at equal effort.
+        coverage: Give it for a sample whose symbols make up this share of the population.
+        kernel: For kernel sums: a registered kernel, or its name.
+        bandwidth: For kernel sums: a width in the columns' units, a duration, or a list or
+            mapping with one for each column. By default it is chosen from the data.
+        tolerance: The relative error that kernel sums may have; 0 is exact.
+        **estimator_options: The estimator's own, such as `k` for "knn".
     """
     options = Options.among(locals())
     own = {"kernel": kernel, "bandwidth": bandwidth, "tolerance": tolerance, **estimator_options}

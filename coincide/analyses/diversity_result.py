@@ -32,8 +32,12 @@ class Entropy(Result):
     """A Rényi entropy, or a profile of several orders.
 
     Attributes:
+        title: The name of the quantity.
+        order: A number, or an array if a list was given.
         estimate: A number; or for a list of orders, an array with one for each.
         interval: `(low, high)`, an array of such rows, or None.
+        unit: That of the estimate.
+        confidence: The level of the interval, or None.
 
     The Parzen estimators add `kernel` and `bandwidths`. Where the doubling test chose windows,
     there are `widths`, `verdict` and `doubling`.
@@ -99,6 +103,7 @@ class Cardinality(Entropy):
         coverage: For symbols, the share of the population whose symbols were seen; at `size`,
             if there is one.
         size: The number of rows at which the estimate stands, if `size` or `coverage` was given.
+        tally: How many symbols were seen how often, from which `plot` rarefies.
     """
 
     title: ClassVar[str] = "Cardinality"

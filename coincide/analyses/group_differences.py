@@ -18,6 +18,7 @@ from coincide.analyses.shared_information import (
     Information,
     for_information,
     in_units,
+    public_details,
     pvalue_of,
 )
 from coincide.display.summary import Grid, Summary, shown
@@ -25,7 +26,7 @@ from coincide.errors import CoincideError, listing, suggest
 from coincide.estimators.entropy.distinct import with_label_on_left
 from coincide.estimators.entropy.smoothing import TOLERANCE
 from coincide.estimators.sample import Sample
-from coincide.registry import Estimator, Kernel
+from coincide.registry import Estimate, Estimator, Kernel
 
 KINDS = {
     "jensen_shannon": "Jensen–Shannon divergence",
@@ -46,6 +47,9 @@ class Divergence(Information):
     Attributes:
         estimate: That of the two groups; with more, the mean over `pairs`.
         pvalue: For the hypothesis that all groups have the same distribution.
+        kind: Its full name, such as "jensen_shannon".
+        reference: The group that the others were compared with, or None.
+        classes: The groups, sorted.
         pairs: One record for each pair, as `to_frame` lists them. A directed kind measures
             `first` from `second`, which is the reference.
     """
@@ -65,7 +69,7 @@ class Divergence(Information):
         which = f"{rows[0][0]} {link} {rows[0][1]}" if len(rows) == 1 else "mean of the pairs"
         headline = f"{name} ({which}): {shown(self.estimate)} {self.unit}".rstrip()
         grids = [Grid(["group", link, *list(self.pairs[0])[2:]], rows)] * (len(rows) > 1)
-        return Summary(headline, self.facts(), grids, self.notes)
+        return Summary(headline, self._facts(), grids, self.notes)
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the divergence of each pair of groups, and return the matplotlib axes."""
@@ -106,9 +110,21 @@ def divergence(
 ) -> Divergence | Grouped[Divergence]:
     """Estimate how far apart the groups left of ~ are in the terms right of it.
 
-    `kind` is "jensen_shannon", "kullback_leibler", "renyi" (of order 2 by default),
-    "cauchy_schwarz" or "mmd". The second and third are directed, and need a `reference` group.
-    `priors` weigh the groups in the Jensen–Shannon mixture.
+    Args:
+        formula: The groups and the terms, as in `"arm ~ dose + response"`.
+        data: The table.
+        kind: "jensen_shannon", "kullback_leibler", "renyi", "cauchy_schwarz" or "mmd".
+        reference: The group to compare the others with. "kullback_leibler" and "renyi" are
+            directed, and need one.
+        estimator: "auto", "knn", "parzen" or "frequencies".
+        base: Of the logarithm: 2 for bits, `math.e` for nats.
+        order: That of "renyi"; 2 by default.
+        kernel: For kernel sums: a registered kernel, or its name.
+        bandwidth: For kernel sums: a width in the columns' units, a duration, or a list or
+            mapping with one for each column. By default it is chosen from the data.
+        tolerance: The relative error that kernel sums may have; 0 is exact.
+        priors: The groups' shares in the Jensen–Shannon mixture.
+        **estimator_options: The estimator's own, such as `k` for "knn".
     """
     options = Options.among(locals())
     kind = SPELLINGS.get(kind, kind) if isinstance(kind, str) else kind
@@ -121,16 +137,12 @@ def divergence(
 
     def estimate(prepared: Prepared) -> Divergence:
         sample = for_information(prepared.sample)
-        pairs: list[dict[str, Any]] = []
-        notes: list[str] = []
+        pairs, found = [], []
         for first, second in _pairs(sample.classes, kind, reference):
             two = _two_groups(sample, first, second)
-            found = run_estimator(method, two, own)
-            value, interval = in_units(found, nats).values()
-            pair = {"first": two.classes[0], "second": two.classes[1], "estimate": value}
-            pair["low"], pair["high"] = interval or (None, None)
-            pairs.append(pair | {"pvalue": pvalue_of(with_label_on_left(two))})
-            notes += found.notes
+            found.append(run_estimator(method, two, own))
+            pairs.append(_record(two, found[-1], nats))
+        notes = [note for one in found for note in one.notes]
         ends = [(pair["low"], pair["high"]) for pair in pairs if pair["low"] is not None]
         single = len(sample.classes) == 2
         return Divergence(
@@ -144,13 +156,27 @@ def divergence(
             reference=reference,
             classes=list(sample.classes),
             pairs=tuple(pairs),
-            details=found.details if single else {},
+            details=public_details(found[0]) if single else {},
             estimator=method.name,
             **prepared.common(*dict.fromkeys(notes)),
         )
 
     fractional = method.fractional_weights
     return analyse(formula, data, options, estimate, left="classes", fractional_weights=fractional)
+
+
+def _record(two: Sample, found: Estimate, nats_in_a_unit: float) -> dict[str, Any]:
+    value, interval = in_units(found, nats_in_a_unit).values()
+    (first, second), (low, high) = two.classes, interval or (None, None)
+    pvalue = pvalue_of(with_label_on_left(two), found)
+    return {
+        "first": first,
+        "second": second,
+        "estimate": value,
+        "low": low,
+        "high": high,
+        "pvalue": pvalue,
+    }
 
 
 def _checked_order(kind: str, order: Any) -> float:
@@ -190,7 +216,8 @@ def _two_groups(sample: Sample, first: int, second: int) -> Sample:
     shares = sample.priors[[first, second]]
     if not shares.all():
         raise CoincideError("priors must be above 0 for every group.")
-    two = sample.take((sample.labels == first) | (sample.labels == second))
+    members = (sample.labels == first) | (sample.labels == second)
+    two = sample if members.all() else sample.take(members)
     return replace(
         two,
         left=(),

@@ -33,7 +33,12 @@ class Information(Result):
     """The mutual information between the two sides of a formula.
 
     Attributes:
+        estimate: In `unit`.
+        interval: `(low, high)` at the level `confidence`, or None.
         pvalue: The share of shuffled tables that show as much dependence, or None.
+        unit: "bits", "nats" or that of another `base`.
+        order: The Rényi order.
+        confidence: The level of the interval, or None.
     """
 
     estimate: float
@@ -43,8 +48,8 @@ class Information(Result):
     order: float
     confidence: float | None
 
-    def facts(self) -> list[tuple[str, str]]:
-        tested = [] if self.pvalue is None else [("p-value", f"{self.pvalue:.3g} (by shuffling)")]
+    def _facts(self) -> list[tuple[str, str]]:
+        tested = [] if self.pvalue is None else [("p-value", f"{self.pvalue:.3g}")]
         return [
             *interval_facts(self.interval, self.confidence),
             *tested,
@@ -55,7 +60,7 @@ class Information(Result):
 
     def summary(self) -> Summary:
         name = "Mutual information" + f" of order {self.order:g}" * (self.order != 1)
-        return Summary(f"{name}: {shown(self.estimate)} {self.unit}", self.facts(), (), self.notes)
+        return Summary(f"{name}: {shown(self.estimate)} {self.unit}", self._facts(), (), self.notes)
 
 
 def in_units(found: Estimate, nats_in_a_unit: float) -> dict[str, Any]:
@@ -63,10 +68,19 @@ def in_units(found: Estimate, nats_in_a_unit: float) -> dict[str, Any]:
     return {"estimate": float(found.estimate) / nats_in_a_unit, "interval": interval}
 
 
-def pvalue_of(sample: Sample) -> float | None:
-    from coincide.estimators.information.permutation import independence_pvalue
+def pvalue_of(sample: Sample, found: Estimate | None = None) -> float | None:
+    """Shuffle, unless a classifier has already predicted one side far beyond chance."""
+    from coincide.estimators.information.permutation import SHUFFLES, independence_pvalue
 
-    return None if sample.confidence is None else independence_pvalue(sample)
+    if sample.confidence is None:
+        return None
+    if found and found.details.get("dependent"):
+        return 1 / (SHUFFLES + 1)
+    return independence_pvalue(sample)
+
+
+def public_details(found: Estimate) -> dict[str, Any]:
+    return {name: value for name, value in found.details.items() if name != "dependent"}
 
 
 def for_information(sample: Sample) -> Sample:
@@ -96,8 +110,16 @@ def mutual_information(
 ) -> Information | Grouped[Information]:
     """Estimate how much the terms right of ~ tell about those left of it.
 
-    This is H(left) + H(right) − H(both), at order 1 (the default) or 2. Any estimator of entropy
-    serves too. `confidence=None` leaves out the interval and the permutation test.
+    This is H(left) + H(right) − H(both).
+
+    Args:
+        formula: Both sides, as in `"label ~ x + y"`. Swapping them changes nothing.
+        data: The table.
+        estimator: "auto", "knn", "ma", "frequencies", or any estimator of entropy.
+        base: Of the logarithm: 2 for bits, `math.e` for nats.
+        order: 1 (Shannon, the default) or 2.
+        confidence: The level of the interval. None leaves out the interval and the p-value.
+        **estimator_options: The estimator's own, such as `k` for "knn".
     """
     options = Options.among(locals())
     by_entropies = _serves_entropy_only(estimator)
@@ -124,11 +146,11 @@ def mutual_information(
         )
         return Information(
             **in_units(found, math.log(base)),
-            pvalue=pvalue_of(sample),
+            pvalue=pvalue_of(sample, found),
             unit=unit,
             order=orders[0],
             confidence=confidence,
-            details=found.details,
+            details=public_details(found),
             estimator=method.name,
             **prepared.common(*notes),
         )

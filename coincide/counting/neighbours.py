@@ -34,6 +34,7 @@ def nearest(
     groups = boxes.spread(np.arange(size) if rows.groups is None else rows.groups, np.int64)
     positions = boxes.spread(rows.order, np.int64)
     usable = boxes.spread(rows.weights > 0, np.bool_, filler=0)
+    usable_before = np.r_[0, np.cumsum(usable.sum(axis=1))]
     found, distances = np.empty((size, count), np.int64), np.empty((size, count))
     lag = rows.lag or -1
 
@@ -41,7 +42,17 @@ def nearest(
         for leaf in range(span.start, span.stop):
             stop_if_cancelled()
             _search(
-                boxes, len(codes), chebyshev, groups, positions, lag, usable, leaf, found, distances
+                boxes,
+                len(codes),
+                chebyshev,
+                groups,
+                positions,
+                lag,
+                usable,
+                usable_before,
+                leaf,
+                found,
+                distances,
             )
 
     list(workers.map(search, spans(len(boxes.rows), 16), "Finding neighbours"))
@@ -57,6 +68,7 @@ def _search(
     positions: np.ndarray,
     lag: int,
     usable: np.ndarray,
+    usable_before: np.ndarray,
     leaf: int,
     found: np.ndarray,
     distances: np.ndarray,
@@ -75,6 +87,8 @@ def _search(
             top -= 1
             node, a, b, bound = stack[top, 0], stack[top, 1], stack[top, 2], bounds[top]
             if bound > best[last] or (bound == best[last] and low[node, axes] > ranks[last]):
+                continue
+            if usable_before[a] == usable_before[b]:  # only queries here
                 continue
             if b - a > 1:
                 middle = (a + b) // 2

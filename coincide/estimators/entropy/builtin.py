@@ -6,7 +6,7 @@ from numbers import Integral, Real
 
 from coincide.errors import CoincideError
 from coincide.estimators.entropy import parzen
-from coincide.estimators.entropy.distinct import is_dependent, measured, of_kind, symbol_counts
+from coincide.estimators.entropy.distinct import is_dependent, measured, of_kind
 from coincide.estimators.entropy.ma import by_windows, ma
 from coincide.estimators.entropy.renyi import profile
 from coincide.estimators.sample import Sample
@@ -24,8 +24,7 @@ def auto(
     coverage: float | None = None,
 ) -> Estimate:
     """Correct symbols for unseen ones, and flatten numbers before measuring neighbours."""
-    from coincide.estimators.entropy.symbols import at_equal_effort, population
-    from coincide.estimators.entropy.tally import Tally
+    from coincide.estimators.entropy.symbols import at_equal_effort, of_symbols
 
     numeric, written = measured(sample.features), of_kind(sample.features, "detector")
     if size is not None or coverage is not None:
@@ -42,9 +41,7 @@ def auto(
         from coincide.estimators.entropy.continuous import of_numbers
 
         return of_numbers(sample, orders)
-    return profile(
-        population(Tally.of(symbol_counts(sample)), orders, sample.confidence, sample.seed)
-    )
+    return profile(of_symbols(sample, orders))
 
 
 def _check_effort(size: object, coverage: object) -> None:

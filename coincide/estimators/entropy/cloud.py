@@ -7,7 +7,14 @@ import numpy as np
 from scipy.special import ndtri
 
 from coincide.errors import CoincideError
-from coincide.estimators.entropy.distinct import drawn, measured, of_kind, symbol_codes
+from coincide.estimators.entropy.distinct import (
+    copies_as_groups,
+    dimensions,
+    drawn,
+    measured,
+    of_kind,
+    symbol_codes,
+)
 from coincide.estimators.entropy.ties import Ties, ties_of
 from coincide.estimators.sample import Sample
 from coincide.estimators.space import axes_of
@@ -44,18 +51,19 @@ class Cloud:
     @property
     def draws(self) -> Sample:
         """The sample as intervals must see it: copies are one draw."""
-        if self.sample.groups is not None or self.sample.weights.max() <= 1:
-            return self.sample
-        return replace(self.sample, groups=np.arange(len(self)))
+        return copies_as_groups(self.sample)
+
+
+def refuse_many_axes(features: Sequence[Feature]) -> None:
+    if (count := dimensions(features)) > MOST_AXES:
+        raise CoincideError(
+            f"The terms have {count:,} numeric dimensions, and a density can be estimated "
+            f"in at most {MOST_AXES}. Use fewer, or write a detector that compares them."
+        )
 
 
 def axes_in(features: Sequence[Feature], weights: np.ndarray) -> list[Axis]:
     columns = [(f, at, v) for f in measured(features) for at, v in enumerate(axes_of(f))]
-    if len(columns) > MOST_AXES:
-        raise CoincideError(
-            f"The terms have {len(columns):,} numeric dimensions, and a density can be estimated "
-            f"in at most {MOST_AXES}. Use fewer, or write a detector that compares them."
-        )
     return [
         Axis(f"{f.name}[{at}]" if f.kind == "vector" else f.name, f, ties_of(values, weights))
         for f, at, values in columns

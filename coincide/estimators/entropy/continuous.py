@@ -2,27 +2,37 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from coincide.errors import CoincideError, counted
-from coincide.estimators.entropy.cloud import Axis, Cloud, axes_in, cloud_of
-from coincide.estimators.entropy.distinct import distinct, is_dependent, symbol_counts
-from coincide.estimators.entropy.nearby import FARTHER, blur, densities, extrapolated
-from coincide.estimators.entropy.renyi import Density, profile, renyi, signed_sum, with_interval
-from coincide.estimators.entropy.symbols import population
-from coincide.estimators.entropy.tally import Tally, plug_in, with_unseen
+from coincide.estimators.entropy import drift
+from coincide.estimators.entropy.cloud import Axis, Cloud, axes_in, cloud_of, refuse_many_axes
+from coincide.estimators.entropy.distinct import distinct, is_dependent, of_kind, symbol_counts
+from coincide.estimators.entropy.nearby import densities
+from coincide.estimators.entropy.no_density import why_no_density
+from coincide.estimators.entropy.renyi import (
+    Density,
+    Mean,
+    profile,
+    renyi,
+    signed_sum,
+    with_interval,
+)
+from coincide.estimators.entropy.symbols import of_symbols, population
+from coincide.estimators.entropy.tally import Tally, plug_in
 from coincide.estimators.sample import Sample
 from coincide.registry import Estimate
 
 _WELL_COVERED = 0.99
 _HIGH, _HIGHEST = 4.0, 8.0  # higher orders follow from these two
-UNRESOLVED = 0.5  # a correction, in nats, past which the neighbours are too far apart to trust
 
 
 def of_numbers(sample: Sample, orders: Sequence[float], k: int | None = None) -> Estimate:
     """With `k`, the plain estimator of Kozachenko and Leonenko; without, the default."""
+    refuse_many_axes(sample.features)
     sample = distinct(sample)
     axes = axes_in(sample.features, sample.weights)
     if sample.weights.sum() < len(axes) + 3:
@@ -30,7 +40,7 @@ def of_numbers(sample: Sample, orders: Sequence[float], k: int | None = None) ->
             f"A density in {counted(len(axes), 'dimension')} needs at least {len(axes) + 3} rows. "
             "If the values are symbols, write C(...)."
         )
-    if reason := _point_mass(axes) or _flat_direction(axes):
+    if reason := why_no_density(axes):
         endless = Estimate(-math.inf, (-math.inf, -math.inf) if sample.confidence else None)
         return profile([endless] * len(orders), [reason])
     notes = _rounding_notes(axes)
@@ -47,7 +57,7 @@ def of_numbers(sample: Sample, orders: Sequence[float], k: int | None = None) ->
         notes.append(
             "Order 0 is the volume that the rows span. Where tails go on, it grows with the sample."
         )
-    return profile(_levels(cloud, orders, k), [*notes, *cloud.notes])
+    return profile(_levels(sample, cloud, orders, k), [*notes, *cloud.notes])
 
 
 def _rounding_notes(axes: Sequence[Axis]) -> list[str]:
@@ -60,77 +70,83 @@ def _rounding_notes(axes: Sequence[Axis]) -> list[str]:
     return [note] if steps else []
 
 
-def _point_mass(axes: Sequence[Axis]) -> str | None:
-    for axis in axes:
-        if len(masses := axis.ties.masses):
-            top = masses[np.argmax(axis.ties.counts[masses])]
-            value, share = axis.ties.values[top], axis.ties.counts[top] / axis.ties.counts.sum()
-            return (
-                f"{axis.name} has a point mass: {share:.1%} of the rows are exactly {value:g}. "
-                "So it has no density, and its differential entropy is −∞. Leave those rows out, "
-                f"count values as symbols with C({axis.name}), or ask `cardinality` at a "
-                f"resolution of your own with near({axis.name}, width)."
-            )
-    return None
-
-
-def same_order(first: Axis, second: Axis) -> bool:
-    """Say whether two finely measured columns rise or fall strictly together."""
-    one, other, size = first.ties.place, second.ties.place, len(first.ties.values)
-    if size != len(second.ties.values) or size < max(12, len(one) / 4):
-        return False
-    rounded = first.ties.cells is not None or second.ties.cells is not None
-    return not rounded and bool((one == other).all() or (one + other == size - 1).all())
-
-
-def _flat_direction(axes: Sequence[Axis]) -> str | None:
-    twins = [(a, b) for at, a in enumerate(axes) for b in axes[:at] if same_order(a, b)]
-    names = [axis.name for axis in twins[0][::-1]] if twins else []
-    if not names and 1 < len(axes) < len(axes[0].ties.place) - 1:
-        points = np.column_stack([axis.ties.values[axis.ties.place] for axis in axes])
-        points -= points.mean(axis=0)
-        _, lengths, directions = np.linalg.svd(points / np.abs(points).max(axis=0), False)
-        if lengths[-1] < 1e-11 * lengths[0]:
-            names = [a.name for a, x in zip(axes, directions[-1], strict=True) if abs(x) > 1e-8]
-    if not names:
-        return None
-    return (
-        f"One of {', '.join(names)} follows from the rest, so together they have no density, and "
-        "their differential entropy is −∞. Leave one out."
-    )
-
-
-def _levels(cloud: Cloud, orders: Sequence[float], k: int | None) -> list[Estimate]:
-    sample, weights = cloud.draws, cloud.sample.weights
+def _levels(whole: Sample, cloud: Cloud, orders: Sequence[float], k: int | None) -> list[Estimate]:
     direct = {q for order in orders for q in ((order,) if order <= _HIGHEST else (_HIGH, _HIGHEST))}
-    # Powers of a density need more neighbours to have a variance.
-    ks = {q: k or max(5, math.ceil(3 * q)) for q in direct}
     if k is not None and k <= max(direct) - 1:
         raise CoincideError(f"This order needs k above {max(direct) - 1:g}.")
-    drifting = [q for q in direct if k is None and q <= _HIGH and cloud.points.shape[1] > 1]
-    wanted = sorted({*ks.values(), *(FARTHER * ks[q] for q in drifting)})
-    counts = np.bincount(cloud.cells, weights)
-    shares, tally = (
-        Density(np.log(counts[cloud.cells] / weights.sum())),
-        Tally.of(counts[counts > 0]),
-    )
-    found = dict(zip(wanted, densities(cloud, wanted, flat=k is None), strict=True))
+    axes = cloud.points.shape[1]
+    # Powers of a density need more neighbours to have a variance.
+    ks = {q: k or max(5, math.ceil(3 * q)) for q in direct}
+    drifting = [q for q in direct if k is None and q <= _HIGH and axes > 1]
+    wanted = sorted({*ks.values(), *(drift.FARTHER * ks[q] for q in drifting)})
+    readings = _Readings(cloud, wanted, flat=k is None)
+    unmixed = _Readings(cloud, drift.AT_EDGES, mixed=False)
     levels = {}
-    for order in direct:
-        mean, shift = renyi(found[ks[order]] * shares, weights, order), 0.0
+    for order, symbols in zip(direct, _unseen_symbols(whole, cloud, list(direct)), strict=True):
+        mean, shift = readings.entropy(ks[order], order), 0.0
         if not math.isfinite(mean.value):
             raise CoincideError(f"There are too few rows for the order {order:g}.")
         if order in drifting:
-            far = renyi(found[FARTHER * ks[order]] * shares, weights, order)
-            mean, shift = extrapolated(cloud, mean, far)
-        unseen = float((with_unseen(tally, order) - plug_in(tally, order))[0])
-        mean = mean._replace(value=mean.value + unseen)
-        below = max(-shift, 0.3 * shift) + blur(cloud) + unseen / 4
-        above = max(shift, -0.3 * shift) + (blur(cloud) + unseen) / 2
-        levels[order] = with_interval(sample, mean, below, above)
-        if shift < -UNRESOLVED:
-            levels[order] = _unresolved(levels[order])
+            far = readings.entropy(drift.FARTHER * ks[order], order)
+            mean, shift = drift.extrapolated(cloud, mean, far)
+        if order in drifting and order <= 2 and axes <= drift.MOST_EDGED_AXES:
+            edged = (unmixed.entropy(count, order) for count in drift.AT_EDGES)
+            hidden = drift.hidden_by_mixture(cloud, mean.value, *edged)
+            mean = mean._replace(value=mean.value - hidden)
+        else:
+            hidden = 0.0
+        below = max(-shift, 0.3 * shift) + drift.blur(cloud) + hidden / 2
+        above = max(shift, -0.3 * shift) + drift.blur(cloud) / 2 + hidden
+        level = signed_sum([with_interval(cloud.draws, mean, below, above), symbols], [])
+        levels[order] = _unresolved(level) if shift < -drift.UNRESOLVED else level
     return [levels[order] if order in levels else _towards_peak(levels, order) for order in orders]
+
+
+@dataclass(frozen=True, eq=False)
+class _Readings:
+    """The densities at a cloud's rows, from each of these numbers of neighbours."""
+
+    cloud: Cloud
+    ks: Sequence[int]
+    flat: bool = True
+    mixed: bool = True
+
+    @cached_property
+    def in_cells(self) -> list[Density]:
+        return densities(self.cloud, self.ks, self.flat, self.mixed)
+
+    @cached_property
+    def pooled(self) -> list[Density]:
+        one_cell = replace(self.cloud, cells=np.zeros_like(self.cloud.cells))
+        return densities(one_cell, self.ks, self.flat, self.mixed)
+
+    def entropy(self, k: int, order: float) -> Mean:
+        """Return the entropy of the numbers and of the symbols as they were seen."""
+        cells, weights, at = self.cloud.cells, self.cloud.sample.weights, self.ks.index(k)
+        density = self.in_cells[at]
+        ((neighbours, _),) = density.shares
+        # A power of the density needs more neighbours than a small cell has.
+        if order > 1 and np.ptp(cells) and (few := neighbours < min(k, order + 1)).any():
+            density = density.patched(few, self.pooled[at])
+        shares = Density(np.log(np.bincount(cells, weights)[cells] / weights.sum()))
+        return renyi(density * shares, weights, order)
+
+
+def _unseen_symbols(whole: Sample, cloud: Cloud, orders: Sequence[float]) -> list[Estimate]:
+    """Return what the population's symbols add to those of the cloud, with the doubt in that."""
+    nothing = Estimate(0.0, (0.0, 0.0))
+    if not (symbols := of_kind(whole.features, "category")):
+        return [nothing] * len(orders)
+    counts = np.bincount(cloud.cells, cloud.sample.weights)
+    seen, found = Tally.of(counts[counts > 0]), []
+    levels = of_symbols(replace(whole, features=tuple(symbols)), orders)
+    for order, level in zip(orders, levels, strict=True):
+        plain = float(plug_in(seen, order)[0])
+        added = signed_sum([level], [Estimate(plain, (plain, plain))])
+        if seen.coverage[0] >= _WELL_COVERED and order >= 1:  # the rows' influence has the noise
+            added = Estimate(added.estimate, (added.estimate, added.estimate))
+        found.append(added)
+    return found
 
 
 def _unresolved(level: Estimate) -> Estimate:
@@ -138,7 +154,9 @@ def _unresolved(level: Estimate) -> Estimate:
         "The rows have finer structure than their number can resolve, as when one column nearly "
         "follows from others. The entropy may be far lower."
     )
-    return Estimate(level.estimate, level.interval and (-math.inf, level.interval[1]), (note,))
+    return Estimate(
+        level.estimate, level.interval and (-math.inf, level.interval[1]), (note, *level.notes)
+    )
 
 
 def _towards_peak(levels: dict[float, Estimate], order: float) -> Estimate:

@@ -25,6 +25,11 @@ def measured(features: Sequence[Feature]) -> list[Feature]:
     return of_kind(features, "number", "date", "vector")
 
 
+def dimensions(features: Sequence[Feature]) -> int:
+    """Return the number of numeric axes."""
+    return sum(feature.column.values[0].size for feature in measured(features))
+
+
 def with_label_on_left(sample: Sample) -> Sample:
     label = Column("", "category", sample.labels.astype(np.int32), np.arange(len(sample.classes)))
     return replace(sample.unlabelled(), left=(Feature("", (label,)),))
@@ -77,6 +82,21 @@ def drawn(counts: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray
     if total >= 10**9:  # beyond numpy's hypergeometric, and as good as endless
         return np.minimum(rng.multinomial(size, counts / total), counts)
     return rng.multivariate_hypergeometric(counts, size)
+
+
+def at_most(sample: Sample, size: int) -> np.ndarray:
+    """Return the positions of a seeded draw of rows, which does not depend on their order."""
+    if len(sample) <= size:
+        return np.arange(len(sample))
+    rng = np.random.default_rng(sample.seed)
+    return sample.order[np.sort(rng.choice(len(sample), size, replace=False))]
+
+
+def copies_as_groups(sample: Sample) -> Sample:
+    """Make each weighted row one draw, as intervals and folds must see copies."""
+    if sample.groups is not None or sample.weights.max() <= 1:
+        return sample
+    return replace(sample, groups=np.arange(len(sample)))
 
 
 def units(sample: Sample, most: int, rng: np.random.Generator) -> Sample:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.interpolate import CubicHermiteSpline
-from scipy.special import ndtr, ndtri
+from scipy.special import chdtri, gammaln, ndtr, ndtri
 
 from coincide.estimators.entropy.mixture import fit_mixture
 
@@ -19,33 +19,54 @@ _MOST_FITTED = 5_000
 Step = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray | float]]
 
 
+Fit = Callable[[np.ndarray], tuple[Step, int]]  # also gives its number of parameters
+
+
 class Flat(NamedTuple):
     cube: np.ndarray
     log_density: np.ndarray
 
 
-def flatten(points: np.ndarray, known: np.ndarray, rng: np.random.Generator) -> Flat:
-    """Map all points, by the chain of steps that best explains those at the positions `known`."""
+def flatten(
+    points: np.ndarray, known: np.ndarray, rng: np.random.Generator, mixed: bool = True
+) -> Flat:
+    """Map all points, by the chain of steps that best explains those at the positions `known`.
+
+    The last step is a mixture of Gaussians if `mixed`, and otherwise one Gaussian.
+    """
     fitted = rng.permutation(known)[:_MOST_FITTED]
-    chains: list[Sequence[Callable[[np.ndarray], tuple[Step, int]]]] = [[_whitening]]
+    chains: list[Sequence[Fit]] = [[_whitening]]
     if len(known) >= 30:
         chains.append([_normal_margins, _whitening])
         if points.shape[1] > 1:
             chains.append([_whitening, _unmixing, _normal_margins, _whitening])
-    outcomes = []
+            chains.append([_whitening, _normal_radii])
     powers = np.frexp(np.abs(points[known]).max(axis=0))[1]  # splines overflow in extreme units
     points, rescaling = np.ldexp(points, -powers), -np.log(2) * powers.sum()
+    outcomes, leader = [], -np.inf
     for chain in chains:
-        moved, log_slope, parameters = points, np.full(len(points), rescaling), 0
-        for fit in chain:
-            step, count = fit(moved[known])
-            moved, slope = step(moved)
-            log_slope, parameters = log_slope + slope, parameters + count
-        mixture = fit_mixture(moved[fitted])
+        moved, log_slope, parameters = _through(chain, points, known)
+        as_normal = log_slope[known].sum() - (moved[known] ** 2).sum() / 2 - parameters
+        if _normal_radii in chain and as_normal < leader:  # the shape is not round
+            continue
+        leader = max(leader, as_normal)
+        mixture = fit_mixture(moved[fitted], grow=mixed)
         cube, log_density = mixture.to_cube(moved)
-        flat = Flat(cube, log_density + log_slope)
+        flat = Flat(cube, log_density + log_slope + rescaling)
         outcomes.append((flat.log_density[known].sum() - parameters - mixture.price, flat))
     return max(outcomes, key=lambda outcome: outcome[0])[1]
+
+
+def _through(
+    chain: Sequence[Fit], points: np.ndarray, known: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Fit and take each step. Return the points, the log Jacobian and the parameters spent."""
+    log_slope, parameters = np.zeros(len(points)), 0
+    for fit in chain:
+        step, count = fit(points[known])
+        points, slope = step(points)
+        log_slope, parameters = log_slope + slope, parameters + count
+    return points, log_slope, parameters
 
 
 def _whitening(points: np.ndarray) -> tuple[Step, int]:
@@ -71,6 +92,23 @@ def _unmixing(points: np.ndarray) -> tuple[Step, int]:
         if np.abs((turn * before).sum(axis=0)).min() > 1 - 1e-8:
             break
     return lambda x: (x @ turn, 0.0), axes * (axes - 1) // 2
+
+
+def _normal_radii(points: np.ndarray) -> tuple[Step, int]:
+    """Move whitened points along their rays, until their radii are those of a normal."""
+    axes = points.shape[1]
+    to_scores, parameters = _normal_margins(np.linalg.norm(points, axis=1, keepdims=True))
+    log_sphere = (1 - axes / 2) * np.log(2) - gammaln(axes / 2) + np.log(2 * np.pi) / 2
+
+    def step(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        radii = np.maximum(np.linalg.norm(x, axis=1), 1e-100)
+        scores, log_slope = to_scores(radii[:, None])
+        scores = scores[:, 0].clip(-7, 30)
+        squares = chdtri(axes, ndtr(-scores))
+        log_slope += (squares - scores**2) / 2 - (axes - 1) * np.log(radii) - log_sphere
+        return x * (np.sqrt(squares) / radii)[:, None], log_slope
+
+    return step, parameters
 
 
 def _normal_margins(points: np.ndarray) -> tuple[Step, int]:

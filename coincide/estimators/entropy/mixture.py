@@ -43,12 +43,12 @@ class Mixture:
         return cube, log_density
 
 
-def fit_mixture(points: np.ndarray) -> Mixture:
+def fit_mixture(points: np.ndarray, grow: bool = True) -> Mixture:
     """Double the components while the likelihood pays for them. Points must be near unit scale."""
     size, axes = points.shape
     covariance = np.atleast_2d(np.cov(points.T)) + 1e-12 * np.eye(axes)
     best = mixture = Mixture(np.ones(1), points.mean(axis=0)[None], covariance[None])
-    if 10 * best.parameters > size:
+    if not grow or 10 * best.parameters > size:
         return best
     # With the products of all axes at hand, either step of EM is one matrix product.
     ones = np.column_stack([np.ones(size), points])

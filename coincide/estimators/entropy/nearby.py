@@ -12,24 +12,24 @@ from coincide.estimators.entropy.cloud import Cloud
 from coincide.estimators.entropy.distinct import is_dependent
 from coincide.estimators.entropy.flattening import flatten
 from coincide.estimators.entropy.ma import coinciding
-from coincide.estimators.entropy.renyi import Density, Mean
-from coincide.estimators.intervals import variance_of_sum
+from coincide.estimators.entropy.renyi import Density
 from coincide.estimators.space import spread
 from coincide.formula.feature import Feature
 from coincide.runtime.blas import one_blas_thread
 
-FARTHER = 4  # bias shows in how an estimate moves when k grows by this factor
 _MOST_OWN_MAPS = 32
-_HIDDEN = 0.12  # nats, for each unit of the side of a box that holds five rows
 
 Parts = np.ndarray  # for each k: the log scale, the count and the total, for each row
 
 
-def densities(cloud: Cloud, ks: Sequence[int], flat: bool = True) -> list[Density]:
+def densities(
+    cloud: Cloud, ks: Sequence[int], flat: bool = True, mixed: bool = True
+) -> list[Density]:
     """Return, for each k, the density at each row among the independent rows of its cell.
 
     With `flat`, distances are taken after flattening: each large cell by its own map, and the
     small ones by the map of all rows. Otherwise they are Euclidean, in standardised columns.
+    `mixed` is as in `flatten`.
     """
     known, axes = cloud.sample.weights > 0, cloud.points.shape[1]
     parts = np.empty((len(ks), 3, len(cloud)))
@@ -41,9 +41,9 @@ def densities(cloud: Cloud, ks: Sequence[int], flat: bool = True) -> list[Densit
             rows = np.flatnonzero(cloud.cells == cell)
             part = cloud if len(rows) == len(cloud) else cloud.take(rows)
             in_line = axes == 1 and known.all() and not is_dependent(cloud.sample)
-            parts[:, :, rows] = _spacings(part, ks) if in_line else _boxes(part, None, ks)
+            parts[:, :, rows] = _spacings(part, ks) if in_line else _boxes(part, None, ks, mixed)
         if len(rest := np.flatnonzero(~large[cloud.cells])):
-            parts[:, :, rest] = _boxes(cloud, rest, ks) if flat else _balls(cloud, ks)
+            parts[:, :, rest] = _boxes(cloud, rest, ks, mixed) if flat else _balls(cloud, ks)
     return [Density(scale, ((count, total),)) for scale, count, total in parts]
 
 
@@ -70,10 +70,11 @@ def _spacings(cloud: Cloud, ks: Sequence[int]) -> Parts:
     return parts
 
 
-def _boxes(cloud: Cloud, rows: np.ndarray | None, ks: Sequence[int]) -> Parts:
+def _boxes(cloud: Cloud, rows: np.ndarray | None, ks: Sequence[int], mixed: bool) -> Parts:
     """In the cube, only the part of a box that lies inside counts as its volume."""
     known = np.flatnonzero(cloud.sample.weights > 0)
-    cube, log_density = flatten(cloud.points, known, np.random.default_rng(cloud.sample.seed))
+    rng = np.random.default_rng(cloud.sample.seed)
+    cube, log_density = flatten(cloud.points, known, rng, mixed)
     if rows is not None:
         cloud, cube, log_density = cloud.take(rows), cube[rows], log_density[rows]
     parts, radii = _search(cloud, cube, ks, chebyshev=True)
@@ -121,24 +122,3 @@ def _search(
         parts[at], radii[at] = (np.log(heft), count, others + 1), distances[last]
     radii[:, available == 0] = 1
     return parts, radii
-
-
-def extrapolated(cloud: Cloud, near: Mean, far: Mean, doubt: float = 2) -> tuple[Mean, float]:
-    """Follow an estimate's drift with k back to k = 0, as far as it stands out from noise.
-
-    Also returns the correction. What flattening leaves is mostly edges, which bias as k^(1 / d).
-    A drift counts once its square is `doubt` times its variance.
-    """
-    if near.influence is None or far.influence is None:
-        return near, 0.0
-    drift, effect = near.value - far.value, near.influence - far.influence
-    noise = variance_of_sum(cloud.draws, effect)
-    trust = max(0.0, 1 - doubt * noise / drift**2) if drift else 0.0
-    lever = trust * min(1 / (FARTHER ** (1 / cloud.points.shape[1]) - 1), 2.5)
-    return Mean(near.value + lever * drift, near.influence + lever * effect / 2), lever * drift
-
-
-def blur(cloud: Cloud) -> float:
-    """Return the bias that structure finer than the neighbours' distance may hide, in nats."""
-    axes = cloud.points.shape[1]
-    return 0.0 if axes == 1 else _HIDDEN * (5 / len(cloud)) ** (1 / axes)

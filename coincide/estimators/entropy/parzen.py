@@ -32,7 +32,9 @@ def resubstitution(sample: Sample, smoothing: Smoothing) -> Readings:
         (values,), (width,) = smoothing.axes, smoothing.bandwidths
         if binned := binned_line(values, sample.weights, width, smoothing.tolerance):
             weights, sums = binned
-            nodes = replace(sample.take(np.zeros(len(weights), np.int64)), weights=weights)
+            nodes = Sample(
+                (), np.zeros(len(weights), np.int32), (None,), weights, confidence=sample.confidence
+            )
             return nodes, sums, weights.sum()
     sums = smoothing.sums(sample)[:, 0]
     sums += smoothing.peak

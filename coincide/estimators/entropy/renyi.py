@@ -44,6 +44,14 @@ class Density:
     def __mul__(self, other: "Density") -> "Density":
         return Density(self.log_scale + other.log_scale, self.shares + other.shares)
 
+    def patched(self, rows: np.ndarray, other: "Density") -> "Density":
+        """Take the other density at the rows under a mask."""
+        shares = tuple(
+            (np.where(rows, theirs[0], own[0]), np.where(rows, theirs[1], own[1]))
+            for own, theirs in zip(self.shares, other.shares, strict=True)
+        )
+        return Density(np.where(rows, other.log_scale, self.log_scale), shares)
+
     def log(self) -> np.ndarray:
         if not self.shares:
             return self.log_scale

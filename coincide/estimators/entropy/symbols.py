@@ -6,13 +6,21 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.special import betaincinv
+from scipy.special import pdtrc
 
 from coincide.errors import CoincideError
 from coincide.estimators.entropy.distinct import is_dependent, measured, symbol_codes, symbol_counts
 from coincide.estimators.entropy.rarefaction import coverage_at, entropy_at, size_for
-from coincide.estimators.entropy.renyi import Density, clipped, profile, renyi, with_interval
+from coincide.estimators.entropy.renyi import (
+    Density,
+    clipped,
+    profile,
+    renyi,
+    signed_sum,
+    with_interval,
+)
 from coincide.estimators.entropy.tally import Tally, plug_in, resampled, with_unseen
+from coincide.estimators.entropy.unseen import upper_end
 from coincide.estimators.intervals import normal_quantile
 from coincide.estimators.sample import Sample
 from coincide.formula.feature import Feature
@@ -20,6 +28,8 @@ from coincide.registry import Estimate
 
 _DRAWS = 200
 _POOR_COVERAGE = 0.9
+_LEAST_COLUMN_COVERAGE = 0.3  # below this, a column is much like an identifier
+_FEW_PAIRS = 1_000
 
 Statistic = Callable[[Tally], np.ndarray]
 
@@ -70,6 +80,46 @@ def frequencies(sample: Sample, orders: Sequence[float]) -> Estimate:
     return profile([clipped(level, 0) for level in levels], notes, {"counted": True})
 
 
+def of_symbols(sample: Sample, orders: Sequence[float]) -> list[Estimate]:
+    """Where whole rows seldom repeat, their columns still show how much entropy there can be."""
+    tally = Tally.of(symbol_counts(sample))
+    levels = population(tally, orders, sample.confidence, sample.seed)
+    if len(sample.features) == 1 or tally.coverage[0] >= _POOR_COVERAGE:
+        return levels
+    columns = [Tally.of(symbol_counts(replace(sample, features=(f,)))) for f in sample.features]
+    if min(column.coverage[0] for column in columns) < _LEAST_COLUMN_COVERAGE:
+        return levels
+    # Columns that are independent coincide together by the product of their rates.
+    expected = tally.pairs[0] * math.exp(-sum(with_unseen(column, 2)[0] for column in columns))
+    seen = tally.coincidences[0]
+    unrelated = not seen or (seen < _FEW_PAIRS and pdtrc(seen - 1, expected) > 0.01)
+    unrelated |= seen < 1.1 * expected
+    each = (population(column, orders, sample.confidence, sample.seed) for column in columns)
+    sums = [signed_sum(parts, []) for parts in zip(*each, strict=True)]
+    return [
+        _beside_columns(level, apart, order, unrelated)
+        for level, apart, order in zip(levels, sums, orders, strict=True)
+    ]
+
+
+def _beside_columns(level: Estimate, apart: Estimate, order: float, unrelated: bool) -> Estimate:
+    """`apart` is the sum of the columns' entropies, which is a ceiling at orders 0 and 1."""
+    interval = level.interval and apart.interval and (level.interval[0], apart.interval[1])
+    if not unrelated:
+        if order > 1:
+            return level
+        interval = interval and (interval[0], max(interval[1], level.estimate))
+        return replace(level, interval=interval)
+    note = (
+        "Rows repeat no more often than if the columns were independent, so the estimate takes "
+        "them to be. The low end of the interval does not."
+    )
+    if interval and level.interval and apart.interval:
+        high = interval[1] if order <= 1 else max(interval[1], level.interval[1])
+        interval = (min(interval[0], apart.interval[0]), high)
+    return Estimate(apart.estimate, interval, (note,))
+
+
 def population(
     tally: Tally, orders: Sequence[float], confidence: float | None, seed: int
 ) -> list[Estimate]:
@@ -81,9 +131,8 @@ def population(
     for order in orders:
         level = bootstrap.estimate(partial(with_unseen, order=order))
         if level.interval and confidence:
-            low, high = level.interval
-            high += _unknown_excess(tally, order, level.estimate, confidence)
-            level = replace(level, interval=(low, high))
+            high = upper_end(tally, order, level.estimate, level.interval[1], confidence)
+            level = replace(level, interval=(level.interval[0], high))
         if order != 2 and tally.coverage[0] < _POOR_COVERAGE:
             note = (
                 f"The symbols that were seen cover about {tally.coverage[0]:.0%} of the "
@@ -103,21 +152,6 @@ def _without_repeats(size: float, confidence: float | None) -> Estimate:
     )
     interval = (math.log(min(least, pairs)), math.inf) if confidence else None
     return Estimate(math.log(pairs), interval, (note,))
-
-
-def _unknown_excess(tally: Tally, order: float, estimate: float, confidence: float) -> float:
-    """Return how far the truth may lie above the estimate, for reasons other than chance."""
-    if order == math.inf:  # the commonest symbol may only be the luckiest of many
-        top, size = float(tally.times.max()), float(tally.size[0])
-        level = (1 - confidence) / 2 / math.exp(with_unseen(tally, 0)[0])
-        least = max(betaincinv(top, size - top + 1, level), 1e-300)
-        return max(min(-math.log(least), float(with_unseen(tally, 2)[0])) - estimate, 0)
-    once, twice, thrice = (float(tally.seen(times)[0]) for times in (1, 2, 3))
-    if order >= 2 or not once * twice * thrice:
-        return 0.0
-    # Where symbols seen once are rarer than those seen twice, unseen ones are rarer still.
-    rarer = min(1.0, (2 * twice / once) / (3 * thrice / twice))
-    return float(with_unseen(tally, order, rarer)[0]) - estimate
 
 
 def at_equal_effort(

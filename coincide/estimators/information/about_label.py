@@ -1,10 +1,9 @@
-"""Information between symbols on the left and any columns on the right.
+"""Information between symbols on the left and a few numbers on the right, from neighbours.
 
-Each view estimates log(p(label | row) / p(label)) at every row. None can see more than there is,
-so the one that sees the most is taken.
+Both ways estimate log(p(label | row) / p(label)) at every row.
 """
 
-from dataclasses import replace
+import math
 
 import numpy as np
 from scipy.special import digamma, ndtri
@@ -56,19 +55,14 @@ def normal_scores(points: np.ndarray, rng: np.random.Generator | None = None) ->
     return scores
 
 
-def categories_of(cloud: Cloud) -> list[np.ndarray]:
-    return [feature.column.values for feature in of_kind(cloud.sample.features, "category")]
-
-
 def among_neighbours(cloud: Cloud, labels: np.ndarray, k: int | None = None) -> Mean:
     """Count a row's own class among its nearest rows, against what chance would put there."""
     sample, sizes = cloud.sample, np.bincount(labels)
     count = k or int(np.clip(4 / ((sizes / len(labels)) ** 2).sum() + 4, 10, 48))
     scores = list(normal_scores(cloud.points).T / 4)  # so that unequal symbols are far apart
     ranks = np.random.default_rng(sample.seed).permutation(len(cloud))
-    found, _ = nearest(
-        scores, categories_of(cloud), sample.rows, count, sample.workers, ranks=ranks
-    )
+    codes = [feature.column.values for feature in of_kind(sample.features, "category")]
+    found, _ = nearest(scores, codes, sample.rows, count, sample.workers, ranks=ranks)
     own = ((labels[found] == labels[:, None]) & (found >= 0)).sum(axis=1)
     chance = hypergeometric_mean(
         lambda seen: digamma(seen + 1),
@@ -76,17 +70,9 @@ def among_neighbours(cloud: Cloud, labels: np.ndarray, k: int | None = None) -> 
         np.maximum(sizes - 1, 0)[:, None],
         np.minimum(np.arange(count + 1), len(labels) - 1),
     )
-    return mean_of(digamma(own + 1) - chance[labels, (found >= 0).sum(axis=1)], sample.weights)
-
-
-def by_classifiers(cloud: Cloud, labels: np.ndarray) -> list[Mean]:
-    """Score held-out rows with boosted trees, a logistic fit, and their blend."""
-    from coincide.estimators.information.held_out import held_out_chances
-
-    weights = cloud.sample.weights
-    labelled = replace(cloud.draws, labels=labels, classes=tuple(range(labels.max() + 1)))
-    shares = labelled.priors[labels]
-    chances = held_out_chances(labelled, normal_scores(cloud.points), categories_of(cloud))
-    chances.append(np.mean(chances, axis=0))
-    floor = 1 / len(labels)  # no single surprise may outweigh the rest
-    return [mean_of(np.log((1 - floor) * p / shares + floor), weights) for p in chances]
+    mean = mean_of(digamma(own + 1) - chance[labels, (found >= 0).sum(axis=1)], sample.weights)
+    # Neighbours are mostly mutual, so the luck of a pair's labels counts at both of its rows.
+    share = sizes[labels] / len(labels)
+    luck = np.mean(count * share * (1 - share) / (count * share + 0.5) ** 2)
+    spread = np.mean((mean.influence * sample.weights.sum()) ** 2)
+    return mean._replace(influence=mean.influence * math.sqrt(1 + min(luck / (spread or 1), 1)))

@@ -2,13 +2,16 @@
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
+from coincide.data.column import numbers
 from coincide.errors import CoincideError
-from coincide.estimators.entropy.cloud import Cloud, axes_in, cloud_of
+from coincide.estimators.entropy.cloud import Cloud, axes_in, cloud_of, refuse_many_axes
 from coincide.estimators.entropy.distinct import (
+    at_most,
+    copies_as_groups,
+    dimensions,
     distinct,
     drawn,
     measured,
@@ -26,17 +29,18 @@ from coincide.estimators.entropy.renyi import (
     mean_of,
     with_interval,
 )
-from coincide.estimators.entropy.smoothing import smoothing_of
-from coincide.estimators.information import thin
+from coincide.estimators.information import learnt, thin
 from coincide.estimators.information.mutual import information
 from coincide.estimators.sample import Sample
-from coincide.registry import Estimate, Kernel
+from coincide.formula.feature import Feature
+from coincide.registry import Estimate
 
 _MOST_THINNINGS = 12
 _FEWEST_FOR_INTERVAL = 5  # rows in a group; with fewer, their spread says nothing
-_MOST_QUERIES = 25_000
+_MOST_COMPARED = 4  # axes; in more, two densities that were fitted apart err too differently
+_OFTEN = 10  # rows in a cell
 _GUESSED = (0.04, 0.08)  # the share of a divergence, below and above, that rests on unseen tails
-_BLURRED = (0.04, 0.4)  # the same, where windows stand in for densities
+_ODDS_IN_A_GAIN = 4  # a small divergence is this many times the information in equal classes
 _SURELY_ABSENT = 15  # rows that the reference would have shown, if it were like the group
 _ABSENT = (
     "Some values of the group never occur in the reference, so the divergence {} infinite. "
@@ -50,7 +54,7 @@ _BEYOND = (
 
 def jensen_shannon(sample: Sample, k: int | None = None) -> Estimate:
     """This is the information about the class, once the classes have the sizes of their priors."""
-    sample, rng = distinct(replace(sample, left=())), np.random.default_rng(sample.seed)
+    sample, rng = distinct(_fewer_if_wide(sample)), np.random.default_rng(sample.seed)
     sizes = sample.class_sizes
     wanted = np.maximum(np.rint(sample.priors * (sizes / sample.priors).min()), 1).astype(np.int64)
     costly = len(measured(sample.features)) > 1 or len(sample) > 20_000
@@ -68,28 +72,73 @@ def jensen_shannon(sample: Sample, k: int | None = None) -> Estimate:
     value = float(np.mean([one.estimate for one in found]))
     if wanted.min() < _FEWEST_FOR_INTERVAL and interval:
         interval = (0.0, max(value, -float(sample.priors @ np.log(sample.priors))))
-    return Estimate(value, interval, found[0].notes)
+    return Estimate(value, interval, found[0].notes, found[0].details)
+
+
+def _fewer_if_wide(sample: Sample) -> Sample:
+    """Keep, of each class, no more rows than classifiers will see."""
+    sample = replace(sample, left=())
+    if dimensions(sample.features) <= _MOST_COMPARED or len(sample) <= learnt.MOST_ROWS:
+        return sample
+    shuffled = sample.order[np.random.default_rng(sample.seed).permutation(len(sample))]
+    kept = [shuffled[sample.labels[shuffled] == c][: learnt.MOST_ROWS // 2] for c in (0, 1)]
+    return sample.take(np.sort(np.concatenate(kept)))
 
 
 def directed(sample: Sample, order: float, k: int | None = None) -> Estimate:
-    """Kullback–Leibler or Rényi: average a power of the ratio of densities over the group."""
-    sample, own, notes = distinct(replace(sample, left=())), Density(), []
-    other, guessed = Density(), _GUESSED
+    """Kullback–Leibler or Rényi. With `k`, only neighbours are used, and no classifier."""
+    sample = distinct(_fewer_if_wide(sample))
+    if k is not None or not _needs_learning(sample):
+        return _by_densities(sample, order, k)
+    for feature in of_kind(sample.features, "category"):
+        alone = _by_densities(replace(sample, features=(feature,)), order, None)
+        if alone.estimate == math.inf:
+            return alone
+    # The true log odds hold all of the divergence, and have one dimension.
+    guesses = learnt.guess(
+        copies_as_groups(sample) if measured(sample.features) else sample, sample.labels
+    )
+    odds = guesses.log_odds()
+    odds += 1e-3 * (odds.std() or 1) * np.random.default_rng(sample.seed).normal(size=len(odds))
+    line = replace(guesses.sample, features=(Feature("odds", (numbers("odds", odds),)),))
+    found = _by_densities(distinct(line), order, None)
+    missed = _ODDS_IN_A_GAIN * guesses.unlearnt / float(np.prod(2 * guesses.priors))
+    interval = found.interval and (found.interval[0], found.interval[1] + missed)
+    return replace(found, interval=interval, details=guesses.information().details)
+
+
+def _needs_learning(sample: Sample) -> bool:
+    """Densities fail in many dimensions, on a curved sheet, and where cells are nearly empty."""
+    axes, symbols = dimensions(sample.features), of_kind(sample.features, "category")
+    enough = sample.class_sizes.min() >= learnt.FEWEST_ROWS / 2
+    if axes + len(symbols) < 2 or not enough or of_kind(sample.features, "detector"):
+        return False
+    cells = symbol_codes(symbols, len(sample))
+    sizes = np.bincount(cells, sample.weights)[cells]
+    rare = np.average(sizes < _OFTEN * (1 + 8 * axes), weights=sample.weights)
+    if axes > _MOST_COMPARED or rare > 0.2:
+        return True
+    if axes < 2:
+        return False
+    part = sample.take(at_most(sample, 10_000))
+    cloud = cloud_of(part, axes_in(part.features, part.weights))
+    points = thin.straightened(cloud.points)
+    classes = (points[cloud.sample.labels == label] for label in (0, 1))
+    return all(len(own) > 10 * axes and thin.is_curved(own, sample.seed) for own in classes)
+
+
+def _by_densities(sample: Sample, order: float, k: int | None) -> Estimate:
+    """Average a power of the ratio of densities over the group. `sample` must be `distinct`."""
+    own, other, notes = Density(), Density(), []
     written = of_kind(sample.features, "detector")
     if measured(sample.features) and not written:
+        refuse_many_axes(sample.features)
         cloud = cloud_of(sample, axes_in(sample.features, sample.weights))
         if np.bincount(cloud.sample.labels, minlength=2).min() < cloud.points.shape[1] + 3:
             raise CoincideError("A group has too few rows for a density in these columns.")
         cloud = replace(cloud, points=thin.straightened(cloud.points))
-        k = k or max(8, math.ceil(4 * order))
-        if all(thin.is_curved(cloud.points[cloud.sample.labels == c], sample.seed) for c in (0, 1)):
-            cloud = cloud.take(thin.few_rows(cloud))
-            own, other = thin.densities_in_windows(cloud, k)
-            notes, guessed = [thin.NOTE.format(len(cloud))], _BLURRED
-        else:
-            cloud = _with_few_queries(cloud)
-            own, other = _densities(cloud, k)
-        sample, notes = cloud.draws, [*notes, *cloud.notes]
+        own, other = _densities(cloud, k or max(8, math.ceil(4 * order)))
+        sample, notes = cloud.draws, list(cloud.notes)
     group = sample.labels == 0
     terms = sample.widths.features if written else of_kind(sample.features, "category")
     counts, totals = (sample.row_counts(some)[group] for some in (terms, ()))
@@ -108,23 +157,12 @@ def directed(sample: Sample, order: float, k: int | None = None) -> Estimate:
     # The reference's rows move the estimate too, by about as much for each row.
     widening = math.sqrt(1 + sample.class_sizes[0] / sample.class_sizes[1])
     mean = Mean(mean.value, mean.influence * widening * max(order, 1))
-    found = with_interval(sample.take(group), mean, *np.multiply(guessed, max(mean.value, 0)))
+    found = with_interval(sample.take(group), mean, *np.multiply(_GUESSED, max(mean.value, 0)))
     if mean.value > (seen := math.log(sample.class_sizes[1])) and order > 1 - 1e-7:
         notes.append(_BEYOND)
         interval = found.interval and (min(found.interval[0], seen), math.inf)
         found = replace(found, interval=interval)
     return clipped(replace(found, notes=tuple(notes)), 0)
-
-
-def _with_few_queries(cloud: Cloud) -> Cloud:
-    """Where a group lies far from the reference, the search for neighbours passes all its rows."""
-    group = np.flatnonzero(cloud.sample.labels == 0)
-    if len(group) <= _MOST_QUERIES:
-        return cloud
-    kept = np.ones(len(cloud), bool)
-    kept[np.random.default_rng(cloud.sample.seed).permutation(group)[_MOST_QUERIES:]] = False
-    note = f"The densities were compared at a random {_MOST_QUERIES:,} of the group's rows."
-    return replace(cloud.take(kept), notes=(*cloud.notes, note))
 
 
 def _densities(cloud: Cloud, k: int) -> tuple[Density, Density]:
@@ -149,40 +187,6 @@ def _mean_ratio(own: Density, other: Density, weights: np.ndarray, order: float)
     return Mean(value / (order - 1), None if influence is None else influence / (order - 1))
 
 
-def from_kernel_sums(
-    sample: Sample, kind: str, kernel: str | Kernel, bandwidth: Any, tolerance: float
-) -> Estimate:
-    """Cauchy–Schwarz and the discrepancy both compare the rates of soft coincidence."""
-    smoothing = smoothing_of(sample, kernel, bandwidth, tolerance, wide=kind == "mmd")
-    sums, totals = smoothing.sums(sample), sample.row_counts(())
-    members = sample.weights * (sample.labels == np.arange(2)[:, None])
-    pairs = members @ totals
-    if not pairs.all():
-        raise CoincideError("Each group needs a pair of independent rows.")
-    rates = members @ sums / pairs
-    if kind != "mmd" and rates[0, 1] <= smoothing.tolerance * 1e-6 * rates.diagonal().min():
-        rates[0, 1] = 0  # all that is left is the rounding error of the fast path
-    excess = (sums - rates[sample.labels] * totals) / (pairs / sample.class_sizes[:, None])[
-        sample.labels
-    ]
-    return replace(from_rates(sample, kind, rates, excess), details=smoothing.details)
-
-
-def from_rates(sample: Sample, kind: str, rates: np.ndarray, excess: np.ndarray) -> Estimate:
-    """`rates` is class × class, and `excess` is how far each row's own rates lie above those."""
-    slopes = np.array([[1.0, -1.0], [-1.0, 1.0]])
-    if kind == "mmd":
-        value = float((slopes * rates).sum())
-    elif not rates.diagonal().all():
-        raise CoincideError("No two rows of a group coincide. Widen the bandwidth, or drop terms.")
-    elif not rates[0, 1]:
-        return Estimate(math.inf, None, ("No row of one group coincides with one of the other.",))
-    else:
-        value, slopes = float((slopes * np.log(rates)).sum() / 2), slopes / rates / 2
-    influence = 2 * (excess * (slopes / sample.class_sizes[:, None])[sample.labels]).sum(axis=1)
-    return clipped(with_interval(sample, Mean(value, influence)), 0)
-
-
 def plug_in_divergence(
     sample: Sample, log_densities: np.ndarray, kind: str, order: float
 ) -> Estimate:
@@ -191,9 +195,8 @@ def plug_in_divergence(
     if kind == "jensen_shannon":
         gains = own - np.logaddexp.reduce(log_densities + np.log(sample.priors), axis=1)
         means = np.bincount(sample.labels, sample.weights * gains) / sample.class_sizes
-        influence = (gains - means[sample.labels]) * (sample.priors / sample.class_sizes)[
-            sample.labels
-        ]
+        heft = sample.priors / sample.class_sizes
+        influence = (gains - means[sample.labels]) * heft[sample.labels]
         return clipped(with_interval(sample, Mean(float(sample.priors @ means), influence)), 0)
     group = sample.labels == 0
     first, second = (Density(logs) for logs in log_densities[group].T)

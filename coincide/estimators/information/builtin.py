@@ -67,10 +67,10 @@ def auto_divergence(
     bandwidth: Any = None,
     tolerance: float = TOLERANCE,
 ) -> Estimate:
-    from coincide.estimators.information import apart
+    from coincide.estimators.information import apart, kernel_rates
 
     if kind in FROM_KERNEL_SUMS:
-        return apart.from_kernel_sums(sample, kind, kernel, bandwidth, tolerance)
+        return kernel_rates.from_kernel_sums(sample, kind, kernel, bandwidth, tolerance)
     if bandwidth is not None or kernel != "gaussian":
         raise CoincideError(f'For {kind}, a kernel and a bandwidth need estimator="parzen".')
     return (
@@ -98,17 +98,17 @@ def parzen_divergence(
     tolerance: float = TOLERANCE,
 ) -> Estimate:
     """Each class's density from its other rows. Half a row is added, so that none is 0."""
-    from coincide.estimators.information import apart
+    from coincide.estimators.information import apart, kernel_rates
 
     if kind in FROM_KERNEL_SUMS:
-        return apart.from_kernel_sums(sample, kind, kernel, bandwidth, tolerance)
+        return kernel_rates.from_kernel_sums(sample, kind, kernel, bandwidth, tolerance)
     smoothing = smoothing_of(sample, kernel, bandwidth, tolerance)
     logs = np.log((smoothing.sums(sample) + 0.5) / (sample.row_counts(()) + 0.5))
     return replace(apart.plug_in_divergence(sample, logs, kind, order), details=smoothing.details)
 
 
 def counted_divergence(sample: Sample, kind: str, order: float) -> Estimate:
-    from coincide.estimators.information import apart
+    from coincide.estimators.information import apart, kernel_rates
 
     shares = apart.observed_shares(sample)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -117,7 +117,7 @@ def counted_divergence(sample: Sample, kind: str, order: float) -> Estimate:
             return _noting_numbers(found, replace(sample, left=()))
         members = sample.weights * (sample.labels == np.arange(2)[:, None])
         rates = members @ shares / sample.class_sizes[:, None]
-        found = apart.from_rates(sample, kind, rates, shares - rates[sample.labels])
+        found = kernel_rates.from_rates(sample, kind, rates, shares - rates[sample.labels])
     return _noting_numbers(found, replace(sample, left=()))
 
 

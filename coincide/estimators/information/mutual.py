@@ -7,45 +7,55 @@ from dataclasses import replace
 import numpy as np
 
 from coincide.data.codes import as_category, factorize
-from coincide.estimators.entropy.cloud import Axis, Cloud, axes_in, cloud_of
-from coincide.estimators.entropy.continuous import UNRESOLVED, same_order
+from coincide.data.column import numbers
+from coincide.estimators.entropy.cloud import Axis, Cloud, axes_in, cloud_of, refuse_many_axes
 from coincide.estimators.entropy.distinct import (
+    at_most,
+    copies_as_groups,
+    dimensions,
     distinct,
     is_dependent,
-    measured,
     of_kind,
     symbol_codes,
     units,
 )
-from coincide.estimators.entropy.nearby import FARTHER, blur, densities, extrapolated
-from coincide.estimators.entropy.renyi import Mean, clipped, mean_of, with_interval
+from coincide.estimators.entropy.no_density import same_order
+from coincide.estimators.entropy.renyi import clipped, with_interval
 from coincide.estimators.entropy.tally import Tally, plug_in
-from coincide.estimators.information import about_label, shared_symbols, thin
+from coincide.estimators.information import about_label, learnt, shared_symbols
+from coincide.estimators.information.between_numbers import by_densities
 from coincide.estimators.sample import Sample
 from coincide.formula.feature import Feature
 from coincide.registry import Estimate
 
 _FEW_VALUES, _OFTEN = 32, 5  # so few values, each seen so often, are symbols
-_MOST_CLASSES = 20  # for neighbours' votes and for classifiers
-_FEWEST_TO_LEARN, _MOST_TO_LEARN = 50, 100_000
-_K = 6
-_DOUBT = 10  # biases mostly cancel between the three densities, but their noise adds up
-_THIN = 1.0  # nats
+_MOST_VOTED = 20  # classes, for neighbours' votes
+_MOST_NEAR = 8  # columns; among more, a row's neighbours are not near it
+_MOST_COMPARED = 30  # axes; past this, only a classifier can find the few that matter
+_LUCK = 0.01  # nats
+_RESOLVED = 1.2  # nats, of the 1.8 that a number's bands can show
 
 
 def information(sample: Sample, order: float, k: int | None = None) -> Estimate:
     """With `k`, only neighbours are used, and no classifier."""
-    sample = distinct(_in_fixed_order(sample))
+    sample = _in_fixed_order(sample)
     every = (*sample.left, *sample.features)
-    axes = axes_in(every, sample.weights)
-    on_left = sum(a.column.values.size // len(sample) for a in measured(sample.left))
+    plain = order == 1 and k is None and not of_kind(every, "detector")
+    if plain and dimensions(every) > _MOST_COMPARED and (found := _in_many_columns(sample)):
+        return found
+    refuse_many_axes(every)
+    sample = distinct(sample)
+    axes, on_left = (
+        axes_in((*sample.left, *sample.features), sample.weights),
+        dimensions(sample.left),
+    )
     for one in axes[:on_left]:
         for other in (other for other in axes[on_left:] if same_order(one, other)):
             return _endless(one, other, sample)
     left, left_axes = _side(sample.left, axes[:on_left])
     right, right_axes = _side(sample.features, axes[on_left:])
     if not left or not right:
-        return Estimate(0.0, (0.0, 0.0) if sample.confidence else None)
+        return _none(sample)
     if (len(left_axes), len(left)) > (len(right_axes), len(right)):
         left, left_axes, right, right_axes = right, right_axes, left, left_axes
     sample = replace(sample, left=left, features=right)
@@ -59,7 +69,7 @@ def information(sample: Sample, order: float, k: int | None = None) -> Estimate:
     if len(cloud) < 2 * cloud.points.shape[1] + 2:
         note = "There are too few rows to show any information."
         return Estimate(0.0, (0.0, math.inf) if sample.confidence else None, (note,))
-    found = _by_densities(cloud, len(left_axes), k) if left_axes else _about_label(cloud, k)
+    found = _about_numbers(cloud, len(left_axes), k) if left_axes else _about_label(cloud, k)
     return replace(found, notes=(*found.notes, *cloud.notes))
 
 
@@ -68,6 +78,10 @@ def _in_fixed_order(sample: Sample) -> Sample:
     sides = [tuple(sorted(s, key=lambda f: f.name)) for s in (sample.left, sample.features)]
     left, right = sorted(sides, key=lambda side: [feature.name for feature in side])
     return replace(sample, left=left, features=right)
+
+
+def _none(sample: Sample) -> Estimate:
+    return Estimate(0.0, (0.0, 0.0) if sample.confidence else None)
 
 
 def _endless(one: Axis, other: Axis, sample: Sample) -> Estimate:
@@ -102,97 +116,93 @@ def _entropy(labels: np.ndarray, weights: np.ndarray) -> float:
     return float(plug_in(Tally.of(np.bincount(labels, weights)), 1)[0])
 
 
-def _can_learn(sample: Sample, labels: np.ndarray) -> bool:
-    width = sum(feature.column.values.size // len(sample) for feature in sample.features)
-    return width > 1 and labels.max() < _MOST_CLASSES and sample.weights.sum() >= _FEWEST_TO_LEARN
+def _columns(sample: Sample) -> int:
+    return sum(feature.column.values[0].size for feature in sample.features)
+
+
+def _can_learn(sample: Sample, classes: int = 2) -> bool:
+    enough = sample.weights.sum() >= learnt.FEWEST_ROWS
+    return _columns(sample) > 1 and 1 < classes <= learnt.MOST_CLASSES and enough
+
+
+def _in_many_columns(sample: Sample) -> Estimate | None:
+    """Learn a label or one number from the wide side. Return None if the other side is neither."""
+    narrow, wide = sorted((sample.left, sample.features), key=dimensions)
+    if dimensions(narrow) > (len(narrow) == 1):
+        return None
+    sample = replace(sample, left=narrow, features=wide)
+    sample = copies_as_groups(distinct(sample.take(at_most(sample, learnt.MOST_ROWS))))
+    left, axes = _side(sample.left, axes_in(sample.left, sample.weights))
+    sample = replace(sample, left=left)
+    if not left:
+        return _none(sample)
+    if axes:
+        return _learnt_number(sample) if _can_learn(sample) else None
+    labels = _labels(sample)
+    return _learnt_label(sample) if _can_learn(sample, labels.max() + 1) else None
+
+
+def _learnt_label(sample: Sample) -> Estimate:
+    labels = _labels(sample)
+    return clipped(learnt.guess(sample, labels).information(), 0, _entropy(labels, sample.weights))
+
+
+def _learnt_number(sample: Sample) -> Estimate:
+    """Learn a number's bands. Their mean follows it more finely, but shows only its level."""
+    values = np.nan_to_num(sample.left[0].column.values.ravel().astype(np.float64), nan=0.0)
+    guesses = learnt.guess(sample, learnt.bands(values))
+    in_bands = clipped(guesses.information(), 0)
+    level = Feature("level", (numbers("level", guesses.expected_band()),))
+    left = (sample.left[0].take(guesses.rows),)
+    pair = replace(guesses.sample.unlabelled(), left=left, features=(level,))
+    found = _higher(in_bands, information(pair, 1))
+    if found.interval is None:
+        return found
+    missed = guesses.unlearnt + found.estimate / 10 if in_bands.estimate < _RESOLVED else math.inf
+    return replace(found, interval=(found.interval[0], found.interval[1] + missed), notes=())
+
+
+def _higher(learned: Estimate, near: Estimate) -> Estimate:
+    """Both err low, so take the higher. Where that may be luck, the interval spans both."""
+    if near.estimate <= learned.estimate:
+        return learned
+    interval = near.interval
+    if learned.interval and interval and interval[0] <= max(learned.estimate, _LUCK):
+        interval = (min(learned.interval[0], interval[0]), max(learned.interval[1], interval[1]))
+    return replace(near, interval=interval, details={**near.details, **learned.details})
 
 
 def _between_symbols(sample: Sample, learn: bool) -> Estimate:
-    counted, labels = shared_symbols.shannon(sample), _labels(sample)
+    counted = shared_symbols.shannon(sample)
     cells = symbol_codes(sample.features, len(sample))
     rare = np.average(np.bincount(cells, sample.weights)[cells] < _OFTEN, None, sample.weights)
-    if not (learn and rare > 0.5 and _can_learn(sample, labels)):
+    if not (learn and rare > 0.5 and _can_learn(sample, _labels(sample).max() + 1)):
         return counted
     # Combinations of many symbols seldom repeat, but a classifier can still learn from them.
-    rows = units(sample, _MOST_TO_LEARN, np.random.default_rng(sample.seed))
-    cloud = Cloud(rows, np.empty((len(rows), 0)), np.zeros(len(rows), np.int64))
-    learnt = _best(cloud, _labels(rows), about_label.by_classifiers(cloud, _labels(rows)))
+    guessed = _learnt_label(units(sample, learnt.MOST_ROWS, np.random.default_rng(sample.seed)))
     # Repeats speak only for the rows that have them, so they must be the clearly better witness.
     sure = shared_symbols.shannon(replace(sample, confidence=0.95)).interval or (0, 0)
-    return counted if sure[0] > learnt.estimate and rare < 0.9 else learnt
+    return counted if sure[0] > guessed.estimate and rare < 0.9 else guessed
 
 
 def _about_label(cloud: Cloud, k: int | None) -> Estimate:
     sample, labels = cloud.sample, _labels(cloud.sample)
-    alone = cloud.points.shape[1] == len(sample.features) == 1
-    if alone and not is_dependent(sample):
+    learnable = k is None and _can_learn(sample, labels.max() + 1)
+    if learnable and _columns(sample) > _MOST_NEAR:
+        return _learnt_label(cloud.draws)
+    if _columns(sample) == 1 and not is_dependent(sample):
         found = with_interval(cloud.draws, about_label.along_line(cloud, labels, k))
-        return clipped(found, 0, _entropy(labels, sample.weights))
-    if labels.max() >= _MOST_CLASSES:
-        return clipped(_by_densities(cloud, 0, k), 0, _entropy(labels, sample.weights))
-    views = [about_label.among_neighbours(cloud, labels, k)]
-    if k is None and _can_learn(sample, labels):
-        views += about_label.by_classifiers(cloud, labels)
-    return _best(cloud, labels, views)
+    elif labels.max() >= _MOST_VOTED:
+        found = by_densities(cloud, 0, k)
+    else:
+        found = with_interval(cloud.draws, about_label.among_neighbours(cloud, labels, k))
+    found = clipped(found, 0, _entropy(labels, sample.weights))
+    return _higher(_learnt_label(cloud.draws), found) if learnable else found
 
 
-def _best(cloud: Cloud, labels: np.ndarray, views: Sequence[Mean]) -> Estimate:
-    """What is still unlearnt is taken to be of the order of the best view's noise."""
-    best = max(views, key=lambda view: view.value)
-    noise = math.sqrt(float(cloud.sample.weights @ best.influence**2))
-    found = with_interval(cloud.draws, best, above=noise * math.sqrt(len(cloud.sample.features)))
-    return clipped(found, 0, _entropy(labels, cloud.sample.weights))
-
-
-def _in_windows(
-    cloud: Cloud, on_left: int, cells: tuple[np.ndarray, np.ndarray], k: int
-) -> Estimate:
-    """Windows miss what is finer than they are, and the more so the more information there is."""
-    rows = thin.few_rows(cloud)
-    cloud = cloud.take(rows)
-    mean = thin.information_in_windows(cloud, on_left, (cells[0][rows], cells[1][rows]), k)
-    missed = max(mean.value, 0) * (k / len(cloud)) ** (1 / cloud.points.shape[1])
-    found = with_interval(cloud.draws, mean, blur(cloud) / 2, missed + blur(cloud) / 2)
-    return clipped(replace(found, notes=(thin.NOTE.format(len(cloud)),)), 0)
-
-
-def _by_densities(cloud: Cloud, on_left: int, k: int | None) -> Estimate:
-    """The mean of log(f(left, right) / (f(left) f(right))), plus what the symbols share."""
-    sample, ks = cloud.sample, [k or _K, FARTHER * (k or _K)]
-    symbols = [tuple(of_kind(side, "category")) for side in (sample.left, sample.features)]
-    left, right = (symbol_codes(side, len(cloud)) for side in symbols)
-    both = symbol_codes([*symbols[0], *symbols[1]], len(cloud))
-    sides = [thin.straightened(side) for side in np.hsplit(cloud.points, [on_left])]
-    cloud, on_left = replace(cloud, points=np.hstack(sides)), sides[0].shape[1]
-    if any(thin.is_curved(side, sample.seed) for side in sides):
-        return _in_windows(cloud, on_left, (left, right), ks[0])
-
-    def gains(points: np.ndarray, normal: bool) -> list[Mean]:
-        logs = np.array([density.log() for density in densities(Cloud(sample, points, both), ks)])
-        for side, cells in ((points[:, :on_left], left), (points[:, on_left:], right)):
-            if normal and side.shape[1] == 1 and not cells.any():
-                logs += (side[:, 0] ** 2 + math.log(2 * math.pi)) / 2
-            elif side.size:
-                found = densities(Cloud(sample, side, cells), ks if side.shape[1] > 1 else ks[:1])
-                logs -= np.array([density.log() for density in found])
-        return [mean_of(row, sample.weights) for row in logs]
-
-    # Normal scores have margins with no noise in them, but they blur a very thin relation.
-    even = sample.weights.max() == 1 and not is_dependent(sample)
-    rng = np.random.default_rng(sample.seed)
-    near, far = gains(about_label.normal_scores(cloud.points, rng) if even else cloud.points, even)
-    if even and near.value > _THIN:
-        near, far = max((near, far), gains(cloud.points, False), key=lambda pair: pair[0].value)
-    mean, shift = extrapolated(cloud, near, far, _DOUBT)
-    if shift <= 0:  # they blur nothing, so the farther neighbours are the steadier
-        mean = Mean((near.value + 2 * far.value) / 3, (near.influence + far.influence) / 2)
-    if all(symbols):
-        shared = shared_symbols.shannon(replace(sample, left=symbols[0], features=symbols[1]))
-        mean = mean._replace(value=mean.value + shared.estimate)
-    if shift > UNRESOLVED:
-        note = "One side follows from the other more closely than the rows can resolve."
-        found = with_interval(cloud.draws, mean, below=shift, above=math.inf)
-        return replace(found, notes=(f"{note} The information may be far higher.",))
-    slack = abs(shift) + blur(cloud) / 2
-    edges = max(mean.value, 0) * math.sqrt(ks[0] / len(cloud))  # a sharp one is always blurred
-    return clipped(with_interval(cloud.draws, mean, slack / 2, slack + edges), 0)
+def _about_numbers(cloud: Cloud, on_left: int, k: int | None) -> Estimate:
+    found, sample = by_densities(cloud, on_left, k), cloud.sample
+    single = on_left == len(sample.left) == 1
+    if k is None and single and _columns(sample) > 2 and _can_learn(sample):
+        return _higher(_learnt_number(cloud.draws), found)
+    return found

@@ -11,42 +11,42 @@ import numpy as np
 from scipy.special import xlogy
 
 from coincide.data.codes import equal_codes, factorize, joint_codes
-from coincide.estimators.entropy.distinct import distinct, is_dependent, of_kind, units
+from coincide.estimators.entropy.distinct import at_most, distinct, is_dependent, of_kind, units
 from coincide.estimators.entropy.ties import ties_of
 from coincide.estimators.sample import Sample
 from coincide.formula.feature import Feature
+from coincide.runtime.jit import kernel
 
 SHUFFLES = 199
-_MOST_ROWS = 50_000
-_MOST_SINGLES = 12
+_MOST_ROWS, _MOST_VALUES = 50_000, 5_000_000
+_MOST_SINGLES = 12  # of the narrower side, each of which takes its own shuffled copies
 _LAGS_IN_A_BLOCK = 5
 
 
 def independence_pvalue(sample: Sample) -> float:
+    """Return the share of tables, shuffled or observed, that show as much dependence."""
     rng = np.random.default_rng(sample.seed)
-    sides = sorted((sample.left, sample.features), key=lambda side: [f.name for f in side])
-    sample = distinct(replace(sample, left=sides[0], features=sides[1]))
-    if _has_copies(sample):
-        sample = replace(sample, weights=np.ones(len(sample), np.int64))
-    sample = units(sample, _MOST_ROWS, rng)
-    if sample.groups is not None and not sample.lag:
-        # Within a group, rows are sorted by value, which would survive the shuffle of groups.
-        sample = sample.take(np.lexsort((rng.random(len(sample)), sample.groups)))
+    sample = _draws(sample, rng)
     (left_fine, left_coarse, *lefts), (right_fine, right_coarse, *rights) = (
         _codings(side, len(sample)) for side in (sample.left, sample.features)
     )
-    pairs = [(left_fine, right_fine), (left_coarse, right_coarse)]
-    pairs += [(one, right_coarse) for one in lefts] + [(left_coarse, other) for other in rights]
-    if pairs[0][0] is pairs[1][0] and pairs[0][1] is pairs[1][1]:
-        pairs = pairs[1:]
-    blocks = _blocks(sample)
-    scores = np.empty((SHUFFLES + 1, len(pairs)))
-    for turn in range(SHUFFLES + 1):
-        if blocks is None:
-            rows = rng.permutation(len(sample))
-        else:
-            rows = np.argsort(rng.permutation(blocks[-1] + 1)[blocks], kind="stable")
-        scores[turn] = [_agreement(one[rows] if turn else one, other) for one, other in pairs]
+    trials = [(left_coarse, [right_coarse, *rights])]
+    trials += [(one, [right_coarse]) for one in lefts[:_MOST_SINGLES]]
+    if left_fine is not left_coarse or right_fine is not right_coarse:
+        trials.append((left_fine, [right_fine]))
+    shuffles = _shuffles(sample, rng)
+    counts = np.arange(len(sample) + 1.0)
+    growth = np.diff(xlogy(counts, counts))
+    found = []
+    for one, others in trials:
+        moved = one.astype(np.int32)[shuffles]
+
+        def agreements(other: np.ndarray, moved: np.ndarray = moved) -> np.ndarray:
+            order = np.argsort(other.astype(np.uint16), kind="stable")  # sorts in linear time
+            return _agreements(moved, moved[:, 0].max() + 1, order, np.bincount(other), growth)
+
+        found += replace(sample.workers, progress=False).map(agreements, others)
+    scores = np.column_stack(found)
     spread = scores.std(axis=0)
     varied = spread > 1e-9 * (1 + np.abs(scores).max(axis=0))
     if not varied.any():
@@ -54,6 +54,39 @@ def independence_pvalue(sample: Sample) -> float:
     # The observed table is standardised as one of the shuffles, which keeps the test exact.
     best = ((scores - scores.mean(axis=0))[:, varied] / spread[varied]).max(axis=1)
     return float(np.mean(best >= best[0] - 1e-9))
+
+
+def _draws(sample: Sample, rng: np.random.Generator) -> Sample:
+    """Return rows of weight 1 in a canonical order, with the narrower side on the left."""
+    left, right = sorted(
+        (sample.left, sample.features), key=lambda side: (len(side), [f.name for f in side])
+    )
+    width = sum(column.values[0].size for f in (*left, *right) for column in f.columns)
+    most = min(_MOST_ROWS, max(_MOST_VALUES // width, 2_000))
+    sample = replace(sample, left=left, features=right)
+    if len(sample) > most and sample.weights.max() == 1 and len(right) > 1:
+        sample = sample.take(at_most(sample, most))  # spares merging rows that will not be used
+    sample = distinct(sample)
+    if _has_copies(sample):
+        sample = replace(sample, weights=np.ones(len(sample), np.int64))
+    sample = units(sample, most, rng)
+    if sample.groups is not None and not sample.lag:
+        # Within a group, rows are sorted by value, which would survive the shuffle of groups.
+        sample = sample.take(np.lexsort((rng.random(len(sample)), sample.groups)))
+    return sample
+
+
+def _shuffles(sample: Sample, rng: np.random.Generator) -> np.ndarray:
+    """Return row × turn. In the first turn every row stays where it is."""
+    blocks, size = _blocks(sample), len(sample)
+    rows = np.empty((SHUFFLES + 1, size), np.int32)
+    rows[0] = np.arange(size)
+    for turn in rows[1:]:
+        if blocks is None:
+            turn[:] = rng.permutation(size)
+        else:
+            turn[:] = np.argsort(rng.permutation(blocks[-1] + 1)[blocks], kind="stable")
+    return np.ascontiguousarray(rows.T)
 
 
 def _has_copies(sample: Sample) -> bool:
@@ -74,14 +107,33 @@ def _blocks(sample: Sample) -> np.ndarray | None:
     return np.unique(np.asarray(sample.groups), return_inverse=True)[1]
 
 
-def _agreement(one: np.ndarray, other: np.ndarray) -> float:
-    """Return the part of the G statistic that a shuffle can change."""
-    width = int(other.max()) + 1
-    joint = one * width + other
-    dense = (int(one.max()) + 1) * width <= 8 * len(one)
-    counts = np.bincount(joint) if dense else np.unique(joint, return_counts=True)[1]
-    counts = counts[counts > 1]
-    return float(xlogy(counts, counts).sum())
+@kernel
+def _agreements(
+    moved: np.ndarray, levels: int, order: np.ndarray, sizes: np.ndarray, growth: np.ndarray
+) -> np.ndarray:
+    """Return, for each turn, Σ n log n over the joint cells: what a shuffle changes of G.
+
+    `moved` is row × turn, and holds one side's cells. `order` sorts the rows by the other side's
+    cells, which have these `sizes`. `growth[n]` is what one more row adds to n log n.
+    """
+    turns = moved.shape[1]
+    totals, counts, stop = np.zeros(turns), np.zeros((levels, turns), np.uint32), 0
+    for size in sizes:
+        start, stop = stop, stop + size
+        if size < 2:
+            continue
+        for row in order[start:stop]:
+            for turn in range(turns):
+                level = np.uint32(moved[row, turn])
+                totals[turn] += growth[counts[level, turn]]
+                counts[level, turn] += 1
+        if size > levels:
+            counts[:] = 0
+            continue
+        for row in order[start:stop]:
+            for turn in range(turns):
+                counts[np.uint32(moved[row, turn]), turn] = 0
+    return totals
 
 
 def _codings(features: Sequence[Feature], size: int) -> list[np.ndarray]:
@@ -102,7 +154,7 @@ def _codings(features: Sequence[Feature], size: int) -> list[np.ndarray]:
 
     fine = together(size**0.5)
     singles = [*symbols, *(_binned(axis, 4) for axis in axes)]
-    singles = singles[:_MOST_SINGLES] if len(singles) > 1 else []
+    singles = singles if len(singles) > 1 else []
     return [fine, together(4) if axes else fine, *(cells([single]) for single in singles)]
 
 

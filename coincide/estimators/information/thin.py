@@ -14,7 +14,7 @@ from scipy.special import digamma
 from coincide.estimators.entropy.cloud import Cloud
 from coincide.estimators.entropy.flattening import flatten
 from coincide.estimators.entropy.mixture import fit_mixture
-from coincide.estimators.entropy.renyi import Density, Mean, mean_of
+from coincide.estimators.entropy.renyi import Mean, mean_of
 from coincide.estimators.information.about_label import normal_scores
 from coincide.runtime.blas import one_blas_thread
 
@@ -22,10 +22,6 @@ _CLOSE, _EXACT = 0.25, 1e-6  # what a linear fit leaves of a column's spread
 _CURVED = 0.4  # nats by which a mixture beats one Gaussian
 _MOST_FITTED, _MOST_COUNTED, _BLOCK = 2_000, 8_000, 250
 _APART = 100.0  # farther than any two normal scores
-NOTE = (
-    "Some columns nearly follow from others, so neighbours were counted among {:,} rows in place "
-    "of densities. That errs low where the result is large or the columns are many."
-)
 
 
 def straightened(points: np.ndarray) -> np.ndarray:
@@ -71,12 +67,8 @@ def unfolded(points: np.ndarray, seed: int) -> np.ndarray:
 
 
 def few_rows(cloud: Cloud) -> np.ndarray:
-    """Choose the rows among which all distances are taken, as many of each class as there are."""
-    labels = cloud.sample.labels
-    shuffled = np.random.default_rng(cloud.sample.seed).permutation(len(cloud))
-    classes = np.unique(labels)
-    most = _MOST_COUNTED // len(classes)
-    return np.sort(np.concatenate([shuffled[labels[shuffled] == c][:most] for c in classes]))
+    """Choose the rows among which all distances are taken."""
+    return np.sort(np.random.default_rng(cloud.sample.seed).permutation(len(cloud))[:_MOST_COUNTED])
 
 
 def _placed(points: np.ndarray, cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -140,31 +132,3 @@ def information_in_windows(
         fitted = left.shape[1] * right.shape[1] / 2 / len(cloud.draws)  # what noise alone gains
         views.append(linear._replace(value=linear.value - fitted))
     return max(views, key=lambda view: view.value)
-
-
-def densities_in_windows(cloud: Cloud, k: int) -> tuple[Density, Density]:
-    """Return each class's share of its cell that is within a row's k-th neighbour of class 1.
-
-    The rows are those of class 0, in the view that tells the classes apart better.
-    """
-    weights = cloud.sample.weights[cloud.sample.labels == 0]
-    views = (normal_scores(cloud.points), unfolded(cloud.points, cloud.sample.seed))
-    pairs = [_shares(cloud, scores, k) for scores in views]
-    return max(pairs, key=lambda pair: float(weights @ (pair[0].log() - pair[1].log())))
-
-
-def _shares(cloud: Cloud, scores: np.ndarray, k: int) -> tuple[Density, Density]:
-    group, weights = cloud.sample.labels == 0, cloud.sample.weights
-    points = _placed(scores, cloud.cells, np.random.default_rng(0))
-    k = min(k, int((~group).sum()))
-    parts: tuple[list[np.ndarray], ...] = ([], [])
-    for block in _distances(cloud, points, np.flatnonzero(group)):
-        radius = np.minimum(np.partition(block[:, ~group], k - 1, axis=1)[:, [k - 1]], _APART / 2)
-        for found, members in zip(parts, (group, ~group), strict=True):
-            windows = [block[:, members] < reach for reach in (radius, _APART / 2)]
-            count, total = (np.count_nonzero(window, axis=1) + 1 for window in windows)
-            near, cell = (_log_mass(window, weights[members]) for window in windows)
-            heft = near - digamma(count) - cell + digamma(total)
-            found.append(np.array([heft, count, total]))
-    own, other = (Density(heft, ((count, total),)) for heft, count, total in map(np.hstack, parts))
-    return own, other

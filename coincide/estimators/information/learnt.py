@@ -1,0 +1,96 @@
+"""What the classifiers of `bayes_error` learn of a label, on rows that they did not see.
+
+They need no distances, so many columns cost them little. No summary of the columns can tell more
+than the columns do, so whatever is measured here is a lower bound, up to noise.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from coincide.estimators.auto.study import study
+from coincide.estimators.entropy.distinct import at_most
+from coincide.estimators.entropy.renyi import Mean, mean_of, with_interval
+from coincide.estimators.sample import Sample
+from coincide.registry import Estimate
+
+FEWEST_ROWS, MOST_ROWS, MOST_CLASSES = 50, 100_000, 100
+_BANDS = 6  # into which a number is cut, to serve as a label
+_SURE = 5 * math.log(1000)  # nats over five folds, which chance gains once in 1,000 tables at most
+
+
+@dataclass(frozen=True, eq=False)
+class Guesses:
+    """Held-out class shares.
+
+    Attributes:
+        sample: The labels, weights and groups of the rows that were scored.
+        rows: Their positions in the sample that was given.
+        shares: Row × class.
+        unlearnt: How much more a perfect classifier may gain, in nats.
+        cluster: How many rows tell as much as one independent row.
+    """
+
+    sample: Sample
+    rows: np.ndarray
+    shares: np.ndarray
+    unlearnt: float
+    cluster: float
+
+    def gain(self) -> Mean:
+        """Return the mean of log(p(label | row) / p(label))."""
+        return mean_of(_gains(self.shares, self.sample.labels, self.priors), self.sample.weights)
+
+    @property
+    def priors(self) -> np.ndarray:
+        return self.sample.class_sizes / self.sample.class_sizes.sum()
+
+    def information(self) -> Estimate:
+        """Return the gain, with a p-value if it is beyond what chance could give."""
+        gain = self.gain()
+        found = with_interval(self.sample, gain, above=self.unlearnt)
+        sure = gain.value * len(self.sample) / self.cluster**2 > _SURE
+        return replace(found, details={"dependent": True} if sure else {})
+
+    def log_odds(self) -> np.ndarray:
+        """Return log(p(row | class 0) / p(row | class 1))."""
+        return np.log(np.maximum(self.shares, 1e-30) / self.priors) @ np.array([1.0, -1.0])
+
+    def expected_band(self) -> np.ndarray:
+        """Return the mean normal score of a number whose `bands` were the labels."""
+        return self.shares @ ndtri(np.cumsum(self.priors) - self.priors / 2)
+
+
+def guess(sample: Sample, labels: np.ndarray) -> Guesses:
+    """Learn the labels from the features. Copies of a row must share a group."""
+    rows = at_most(sample, MOST_ROWS)
+    classes, labels = np.unique(labels[rows], return_inverse=True)
+    part = replace(sample, left=(), units=()).take(rows)
+    part = replace(part, labels=labels.astype(np.int32), classes=tuple(classes), given_priors=None)
+    learnt = study(part)
+    scored, model = learnt.scored, learnt.model
+    shares = scored.shares * learnt.costs(scored.sample.class_sizes)
+    # The truth lies between what is gained on rows that were seen, and on rows that were not.
+    seen, unseen = (
+        _gains(some, model.table.labels, model.table.class_shares()).mean()
+        for some in (model.seen, model.held_out)
+    )
+    return Guesses(
+        scored.sample,
+        rows[learnt.screened.kept[scored.rows]],
+        shares / shares.sum(axis=1, keepdims=True),
+        max(float(seen - unseen), 0.0),
+        model.splits.cluster,
+    )
+
+
+def bands(values: np.ndarray) -> np.ndarray:
+    """Cut a number at its quantiles."""
+    return np.searchsorted(np.quantile(values, np.arange(1, _BANDS) / _BANDS), values)
+
+
+def _gains(shares: np.ndarray, labels: np.ndarray, priors: np.ndarray) -> np.ndarray:
+    floor = 1 / len(labels)  # no single surprise may outweigh the rest
+    return np.log((1 - floor) * shares[np.arange(len(labels)), labels] / priors[labels] + floor)
