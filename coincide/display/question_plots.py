@@ -33,9 +33,10 @@ def plot_importance(terms: Sequence[Record], total: int, measure: str, ax: Any) 
     bars, key = [], {}
     for term in terms[:_MOST_BARS]:
         title, remark = term["term"], f"+{percent(term['rise'])}"
-        colour = MAIN if term["matters"] else OTHER
+        clear = term["matters"] and (term["low"] or not term["stand_ins"])
+        colour = MAIN if clear else OTHER
         if term["rise"]:
-            key[colour] = "clear" if term["matters"] else "may be chance"
+            key[colour] = "clear" if clear else "may be chance"
         if term["stand_ins"]:
             title += f" (stand-ins: {textwrap.shorten(term['stand_ins'], 40, placeholder=' …')})"
             remark += f", or +{percent(term['rise_together'])} without them too"

@@ -57,8 +57,9 @@ def percent(share: float) -> str:
 
 def as_text(summary: Summary) -> str:
     lines = [shown(summary.headline)]
-    pad = max((len(name) for name, _ in summary.facts), default=0) + 4
-    for name, value in summary.facts:
+    facts = [(shown(name), value) for name, value in summary.facts]
+    pad = max((len(name) for name, _ in facts), default=0) + 4
+    for name, value in facts:
         lines += _wrapped(shown(value), f"  {name}".ljust(pad), " " * pad)
     for grid in summary.grids:
         cells = grid.cells()

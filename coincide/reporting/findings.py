@@ -9,7 +9,7 @@ import numpy as np
 
 from coincide.analyses.minimum_error import BayesError, bayes_error_of
 from coincide.analyses.options import By, Missing, Options, Priors
-from coincide.analyses.questions.answer import Answer, Interval, shared_fields, wanted
+from coincide.analyses.questions.answer import Answer, Answers, Interval, shared_fields, wanted
 from coincide.analyses.questions.error_segments import Segments, segments_of
 from coincide.analyses.questions.model_headroom import Headroom, headroom_of
 from coincide.analyses.questions.predictions import Predictions
@@ -19,7 +19,7 @@ from coincide.analyses.questions.row_growth import LearningCurve, learning_curve
 from coincide.analyses.questions.term_importance import Importance, importance_of
 from coincide.analyses.questions.term_selection import Selection, selection_of
 from coincide.analyses.request import Prepared, analyse
-from coincide.analyses.result import Grouped, Result
+from coincide.analyses.result import Result
 from coincide.analyses.tree_fitting import tree_of
 from coincide.analyses.tree_result import Tree
 from coincide.data.tables import COUNT
@@ -109,12 +109,13 @@ class Report(Answer):
         return self.bayes_error.plot(ax)
 
 
-class Reports(Grouped[Report]):
+class Reports(Answers[Report]):
     """A report for each group of `by`, which all go on one page."""
 
     def to_html(self) -> str:
         """Return one page that needs no network and runs no script."""
-        return page({f"{', '.join(self.by)}: {group}": one for group, one in self.items()})
+        titled = {f"{', '.join(self.by)}: {group}": one for group, one in self.items()}
+        return page(titled, list(self.skipped.values()))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the page to a file."""

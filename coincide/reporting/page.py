@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import TYPE_CHECKING
@@ -23,8 +23,8 @@ class Section:
     picture: Picture
 
 
-def page(reports: Mapping[str, Report]) -> str:
-    """Each report goes under its title; a lone one has none."""
+def page(reports: Mapping[str, Report], skipped: Sequence[str] = ()) -> str:
+    """Each report goes under its title; a lone one has none. `skipped` tell of other groups."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     templates = Environment(
@@ -46,7 +46,7 @@ def page(reports: Mapping[str, Report]) -> str:
         for number, (title, report) in enumerate(reports.items())
     ]
     template = templates.get_template("page.html")
-    return template.render(chapters=chapters, version=version("coincide"))
+    return template.render(chapters=chapters, skipped=skipped, version=version("coincide"))
 
 
 def _sections(report: Report, prefix: str) -> list[Section]:

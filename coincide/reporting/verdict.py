@@ -15,7 +15,7 @@ def headline(report: Report) -> str:
     if not report.bayes_error.signal:
         return f"These columns show no sign of predicting {report.label}."
     weighed = ", with the classes weighed equally" * report.balanced
-    if report.minimum_error < 0.0005:
+    if report.minimum_error < 0.001:
         return f"These columns can predict {report.label} almost without error."
     return (
         f"The best possible model of {report.label} would be wrong about "

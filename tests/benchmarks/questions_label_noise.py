@@ -1,7 +1,7 @@
 """Rank flipped labels, side by side with cleanlab on cross-validated LightGBM.
 
     pip install cleanlab lightgbm
-    python questions_label_noise.py --data DIR [TABLE ...]
+    python -m tests.benchmarks.questions_label_noise --data DIR [TABLE ...]
 
 Each figure is the average precision with which the flipped rows come first. cleanlab gets the
 better of its two usual scores on each draw.

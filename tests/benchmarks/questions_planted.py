@@ -1,6 +1,6 @@
 """How often each verb finds what was planted, and nothing else.
 
-python questions_planted.py [--rows 2000] [--seeds 5] [PROBLEM ...]
+python -m tests.benchmarks.questions_planted [--rows 2000] [--seeds 5] [--first 0] [PROBLEM ...]
 """
 
 import argparse
@@ -66,6 +66,16 @@ def noisy_region(rng, rows):
     }
 
 
+def noisy_band(rng, rows):
+    table = normals(rng, rows, 6)
+    inside = table.x4.abs() < 0.35
+    flips = rng.random(rows) < np.where(inside, 0.4, 0.05)
+    table["y"] = (table.x0**2 + table.x1**2 > 1.4) ^ flips
+    found = coincide.segments("y ~ .", table).segments
+    covered = np.any([table.eval(s["rule"]) for s in found], axis=0)
+    return {"the segments cover the band": (covered != inside).sum() < 0.2 * inside.sum()}
+
+
 def lookup_table(rng, rows):
     """A label for each of many cells, which only more rows can teach."""
     side = round((rows / 2) ** 0.5)
@@ -102,16 +112,27 @@ def pure_noise(rng, rows):
     }
 
 
-PROBLEMS = [parity, checkerboard, duplicate, noisy_region, lookup_table, weakened_rule, pure_noise]
+PROBLEMS = [
+    parity,
+    checkerboard,
+    duplicate,
+    noisy_region,
+    noisy_band,
+    lookup_table,
+    weakened_rule,
+    pure_noise,
+]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Look for planted answers.")
     parser.add_argument("--rows", type=int, default=2000)
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("problems", nargs="*")
     options = parser.parse_args()
     for problem in PROBLEMS:
         if problem.__name__ in options.problems or not options.problems:
-            draws = [problem(np.random.default_rng(s), options.rows) for s in range(options.seeds)]
+            seeds = range(options.first, options.first + options.seeds)
+            draws = [problem(np.random.default_rng(seed), options.rows) for seed in seeds]
             for check, share in pd.DataFrame(draws).mean().items():
                 print(f"{problem.__name__:14} {check:38} {share:.3g}", flush=True)

@@ -1,17 +1,18 @@
 """What the answers to all the questions share."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, TypeVar
 
 from coincide.analyses.request import Prepared
-from coincide.analyses.result import Result
+from coincide.analyses.result import Grouped, Result
 from coincide.data.frames import build_frame
 from coincide.data.tables import Table
-from coincide.display.summary import percent
+from coincide.display.summary import Summary, percent
 from coincide.estimators.questions.inquiry import Inquiry
 
 Interval = tuple[float, float] | None
 
+_MOST_GROUPS, _MOST_GRIDS, _MOST_NOTES = 30, 6, 20
 _BALANCED = (
     "Since a class is rare, these answers use the balanced error, which weighs the classes "
     "equally. Give priors to choose other weights."
@@ -40,11 +41,42 @@ class Answer(Result):
     def _measure(self) -> str:
         return "balanced error" if self.balanced else "error"
 
+    @property
+    def _gist(self) -> str:
+        """The answer in a line."""
+        return self.summary().headline
+
     def to_frame(self) -> Any:
         """Return the result as a frame, in the input's library."""
         if self.records():
             return super().to_frame()
         return build_frame({name: [] for name in self._COLUMNS}, self.library)
+
+
+A = TypeVar("A", bound=Answer)
+
+
+class Answers(Grouped[A]):
+    """An answer for each group of `by`."""
+
+    def to_frame(self) -> Any:
+        """Return all groups' rows as one frame, with the groups in the first columns."""
+        if self.records():
+            return super().to_frame()
+        first = next(iter(self.values()))
+        return build_frame({name: [] for name in (*self.by, *first._COLUMNS)}, first.library)
+
+    def summary(self) -> Summary:
+        shown = list(self.items())[:_MOST_GROUPS]
+        facts = [(str(group), answer._gist) for group, answer in shown]
+        if len(self) > len(shown):
+            facts.append((f"({len(self) - len(shown):,} more)", "see to_frame()"))
+        grids = [
+            replace(grid, caption=f"{group}: {grid.caption}".removesuffix(": "))
+            for group, answer in (shown if len(self) <= _MOST_GRIDS else ())
+            for grid in answer.summary().grids
+        ]
+        return Summary(f"Answers by {', '.join(self.by)}", facts, grids, self.notes[:_MOST_NOTES])
 
 
 def shared_fields(prepared: Prepared, inquiry: Inquiry, *notes: str) -> dict[str, Any]:

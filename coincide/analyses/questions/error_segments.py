@@ -9,6 +9,7 @@ import numpy as np
 from coincide.analyses.options import By, Missing, Options, Priors
 from coincide.analyses.questions.answer import (
     Answer,
+    Answers,
     ends,
     shared_fields,
     wanted,
@@ -26,6 +27,7 @@ from coincide.estimators.questions.inquiry import Inquiry
 # A model that must place a sharp boundary makes about this many extra errors in a thin band around
 # it, however large the table. More rows would narrow the band, so they are not irreducible.
 BOUNDARY_COST, THIN = 25, 0.1
+NOTABLE = 0.1  # of the overall error: on many rows, even a trifling excess is beyond chance
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -97,7 +99,7 @@ def segments(
     def compute(prepared: Prepared) -> Segments:
         return segments_of(Regions(prepared, Inquiry.of(prepared.sample)))
 
-    return analyse(formula, data, options, compute, left="classes")
+    return analyse(formula, data, options, compute, left="classes", grouped=Answers)
 
 
 def segments_of(regions: Regions) -> Segments:
@@ -133,9 +135,11 @@ def segments_of(regions: Regions) -> Segments:
 def _stands_out(regions: Regions, region: Region, wrong: np.ndarray) -> bool:
     """Whether the error is clearly above average, on rows that did not place the cuts."""
     error, margin = regions.mean(region.held_out, wrong)
-    excess = error - regions.inquiry.limit.achieved.value
+    overall = regions.inquiry.limit.achieved.value
+    excess = error - overall
     thin = region.band and region.share < THIN
-    return excess > margin and not (thin and region.rows * excess < BOUNDARY_COST)
+    notable = excess > max(margin, NOTABLE * overall)
+    return notable and not (thin and region.rows * excess < BOUNDARY_COST)
 
 
 def _rate(regions: Regions, region: Region, wrong: np.ndarray) -> Rate:

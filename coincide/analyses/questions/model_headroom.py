@@ -9,6 +9,7 @@ import numpy as np
 from coincide.analyses.options import By, Missing, Options, Priors
 from coincide.analyses.questions.answer import (
     Answer,
+    Answers,
     Interval,
     ends,
     shared_fields,
@@ -121,7 +122,7 @@ def headroom(
         return headroom_of(Regions(prepared, Inquiry.of(prepared.sample)), guesses)
 
     extras = {"predictions": given.values}
-    return analyse(formula, data, options, compute, left="classes", extras=extras)
+    return analyse(formula, data, options, compute, left="classes", extras=extras, grouped=Answers)
 
 
 def headroom_of(regions: Regions, predictions: np.ndarray) -> Headroom:

@@ -148,6 +148,8 @@ class Ambiguities(Grouped[Ambiguity]):
                 if name not in columns:
                     columns[name] = np.full(size, np.nan if numbers else None)
                 columns[name][result.origin] = values if numbers else objects(values)
+        for name in ("local_error", "suspicion", "verdict", "disagreeing"):  # after all the shares
+            columns[name] = columns.pop(name)
         table = {name: v.tolist() if v.dtype == object else v for name, v in columns.items()}
         return table | {"disagreeing": [listed or [] for listed in table["disagreeing"]]}
 

@@ -7,6 +7,7 @@ from typing import Any
 from coincide.analyses.options import By, Missing, Options, Priors
 from coincide.analyses.questions.answer import (
     Answer,
+    Answers,
     ends,
     shared_fields,
     wanted,
@@ -90,7 +91,7 @@ def learning_curve(
         with inquiry.progress("Learning from fewer rows"):
             return learning_curve_of(prepared, inquiry)
 
-    return analyse(formula, data, options, compute, left="classes")
+    return analyse(formula, data, options, compute, left="classes", grouped=Answers)
 
 
 def learning_curve_of(prepared: Prepared, inquiry: Inquiry) -> LearningCurve:

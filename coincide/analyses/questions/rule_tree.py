@@ -17,7 +17,8 @@ from coincide.trees.rules import rules_of
 
 MOST_LEAVES, MOST_DEPTH = 8, 5
 LEAST_SHARE, LEAST_ROWS = 0.01, 20  # of a leaf
-CHANCE = 10.0  # the squared standard errors by which a split's sides must differ, with one term
+CHANCE = 9.0  # the squared standard errors by which a split's sides must differ, with one term
+MOVED = 0.02  # of a split's smaller side: the rows that rounding its cut may move
 MINOR = 0.015  # of what all splits explain: what a split must, for each condition in its rules
 
 
@@ -66,7 +67,7 @@ def grow(prepared: Prepared, sample: Sample, target: np.ndarray, rows: float) ->
 
 def chance_among(terms: int) -> float:
     """The best of many terms differs by more."""
-    return CHANCE + 2 * math.log(terms)
+    return CHANCE + 3 * math.log(terms)
 
 
 def cut_back(
@@ -91,8 +92,24 @@ def cut_back(
     prices = np.maximum(MINOR * conditions * explained[model.leaves].sum(), chance * noise + 1e-12)
     while (closed := _unpaid(model, explained, prices)) is None:
         prices *= 1.3
+    _round_cuts(model, values, closed, sizes / sizes[0] * len(rows))
     shape = trimmed(model.shape, closed)
     return RuleTree(replace(model, shape=shape), leaves_of(shape, values))
+
+
+def _round_cuts(model: Model, values: np.ndarray, closed: np.ndarray, rows: np.ndarray) -> None:
+    """Give each cut of a number the fewest digits that move next to no rows. `rows` is by node."""
+    nodes = model.shape.nodes
+    for at in np.flatnonzero(~closed & (nodes["branches"] > 0) & (nodes["other"] < 0)).tolist():
+        column, cut = nodes["column"][at], float(nodes["threshold"][at])
+        if model.inputs[column].kind != "number" or not math.isfinite(cut):
+            continue
+        allowed = MOVED * rows[list(model.children(at))].min()
+        above = np.count_nonzero(values[column] > cut)
+        for plain in (0.0, *(float(f"{cut:.{digits}g}") for digits in range(1, 6))):
+            if abs(np.count_nonzero(values[column] > plain) - above) <= allowed:
+                nodes["threshold"][at] = plain
+                break
 
 
 def _unpaid(model: Model, explained: np.ndarray, prices: np.ndarray) -> np.ndarray | None:

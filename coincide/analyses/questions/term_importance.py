@@ -7,6 +7,7 @@ from typing import Any
 from coincide.analyses.options import By, Missing, Options, Priors
 from coincide.analyses.questions.answer import (
     Answer,
+    Answers,
     ends,
     shared_fields,
     wanted,
@@ -113,7 +114,7 @@ def importance(
             refits = Refits(inquiry)
             return importance_of(prepared, refits, search(refits))
 
-    return analyse(formula, data, options, compute, left="classes")
+    return analyse(formula, data, options, compute, left="classes", grouped=Answers)
 
 
 def importance_of(prepared: Prepared, refits: Refits, smallest: Search) -> Importance:

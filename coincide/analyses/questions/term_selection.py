@@ -10,6 +10,7 @@ import numpy as np
 from coincide.analyses.options import By, Missing, Options, Priors
 from coincide.analyses.questions.answer import (
     Answer,
+    Answers,
     Interval,
     ends,
     shared_fields,
@@ -40,8 +41,8 @@ class Selection(Answer):
         dropped: The names of the other terms.
         estimate: Their minimum error, raised by as much as the search flatters it.
         interval: Of that estimate.
-        steps: The minimum error of the first term, of the first two, and so on. From the twelfth
-            to the last but one, it is None.
+        steps: The minimum error of the first term, of the first two, and so on. Of more than
+            twelve terms, only the first five and the last have one.
     """
 
     _COLUMNS = ("term", "error")
@@ -66,6 +67,10 @@ class Selection(Answer):
             return self.formula
         start = " + ".join(self.formula.split(" + ")[:_MOST_SHOWN])
         return f"{start} + ... (the whole is in .formula)"
+
+    @property
+    def _gist(self) -> str:
+        return f"{self._short_formula}, with a minimum {self._measure} of {percent(self.estimate)}"
 
     def summary(self) -> Summary:
         total = counted(len(self.terms) + len(self.dropped), "term")
@@ -120,7 +125,7 @@ def select(
             refits = Refits(inquiry)
             return selection_of(prepared, refits, search(refits))
 
-    return analyse(formula, data, options, compute, left="classes")
+    return analyse(formula, data, options, compute, left="classes", grouped=Answers)
 
 
 def selection_of(prepared: Prepared, refits: Refits, smallest: Search) -> Selection:
@@ -154,7 +159,8 @@ def selection_of(prepared: Prepared, refits: Refits, smallest: Search) -> Select
 def _steps(refits: Refits, kept: list[Unit], last: float) -> list[float | None]:
     """The minimum error of ever more of the kept units, on the scale of the whole table's."""
     inquiry = refits.inquiry
-    firsts = [terms_of(kept[:size]) for size in range(1, min(len(kept), _MOST_STEPS))]
+    steps_taken = len(kept) if len(kept) <= _MOST_STEPS else _MOST_STEPS // 2
+    firsts = [terms_of(kept[:size]) for size in range(1, steps_taken)]
     shift = inquiry.estimate - refits.full.limit.estimate
     steps: list[float | None] = [
         float(np.clip(fit.limit.estimate + shift, last, inquiry.limit.baseline))

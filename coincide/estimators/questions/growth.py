@@ -36,7 +36,8 @@ class Growth:
         # A gap to the estimate must stand out from noise, and further where the curve is flat.
         noise = (achieved - last.achieved.interval(0.95)[0]) * (1 if self.still_falling else 2)
         short = achieved - last.estimate > max(1.5 * worthwhile, noise)
-        if last.signal and achieved > LEAST_GAIN and (falling or short):
+        mostly_removable = last.estimate < achieved / 2
+        if last.signal and achieved > LEAST_GAIN and (falling or short or mostly_removable):
             return "more rows"
         return "neither" if achieved <= min(LEAST_GAIN, last.baseline / 10) else "better columns"
 

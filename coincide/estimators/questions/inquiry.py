@@ -135,17 +135,17 @@ class Inquiry:
     def fewer_rows(self, size: int, *, favour_rare: bool = False) -> np.ndarray:
         """A mask of about `size` of the learning rows. Smaller draws lie in larger."""
         table, splits = self.study.model.table, self.study.model.splits
-        sizes = np.bincount(table.labels, minlength=table.classes)
-        groups = self.study.screened.sample.groups
-        if groups is not None and not favour_rare:  # fewer rows come from fewer groups
-            _, first, group = np.unique(groups[table.origin], True, True)
-            turns = _places(splits.fold[np.sort(first)])[np.argsort(np.argsort(first))]
-            kept = turns[group] < np.ceil((turns.max() + 1) * size / len(table))
-        else:
-            shares = sizes / len(table)
-            quota = size * ((shares + 1 / len(sizes)) / 2 if favour_rare else shares)
-            kept = _places(table.labels) < np.maximum(quota, _LEAST_PER_CLASS)[table.labels]
+        sample = self.study.screened.sample
+        if favour_rare or (sample.groups is None and not sample.lag):
+            kept = _from_each_class(table, size, favour_rare)
             kept |= _places(splits.fold) < _LEAST_PER_CLASS
+        elif sample.groups is not None:
+            kept = _first_parts(sample.groups[table.origin], splits.fold, size / len(table))
+        else:  # fewer rows of a series are shorter stretches of it, and not a thinner draw
+            times = sample.positions[table.origin]
+            order = np.argsort(times, kind="stable")
+            kept = np.empty(len(table), bool)
+            kept[order] = _first_parts(times[order], splits.fold[order], size / len(table))
         enough = size < len(table) and all(kept[rows].any() for rows in splits.train)
         return kept if enough else np.ones(len(table), bool)
 
@@ -159,6 +159,20 @@ class Inquiry:
         return table.take(np.flatnonzero(kept)), replace(
             splits, fold=splits.fold[kept], train=train
         )
+
+
+def _from_each_class(table: Table, size: int, favour_rare: bool) -> np.ndarray:
+    """A mask of each class's first rows."""
+    shares = np.bincount(table.labels, minlength=table.classes) / len(table)
+    quota = size * ((shares + 1 / table.classes) / 2 if favour_rare else shares)
+    return _places(table.labels) < np.maximum(quota, _LEAST_PER_CLASS)[table.labels]
+
+
+def _first_parts(parts: np.ndarray, folds: np.ndarray, share: float) -> np.ndarray:
+    """A mask of the rows in that share of each fold's parts which appears first."""
+    _, first, part = np.unique(parts, return_index=True, return_inverse=True)
+    turns = _places(folds[np.sort(first)])[np.argsort(np.argsort(first))]
+    return turns[part] < np.ceil((turns.max() + 1) * share)
 
 
 def _places(codes: np.ndarray) -> np.ndarray:

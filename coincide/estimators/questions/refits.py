@@ -21,6 +21,7 @@ Unit = tuple[str, ...]  # the names of terms that stand or fall together, as tho
 REFIT_ROWS = 10_000  # or a fifth of the learning rows, if that is more
 SAME_ERROR = 0.012  # fewer rows will do if they move the estimate by less than this
 NARROW, SHORTEST_LIST = 32, 20  # units
+BUDGET, FEWEST_FITS = 3_200_000, 5  # rows × units × fits
 GAIN_DOUBT = 0.45  # how far off the unlearnt part of an estimate may be, as a share of it
 HINTED, FELT = 1.0, 1.7  # standard errors; below the first, a rise is taken for 0
 
@@ -111,6 +112,11 @@ class Refits:
         use = term_use(self.inquiry.study.model, fold)
         usable = [unit for unit in self.units if self._terms.intersection(unit)]
         return sorted(usable, key=lambda unit: (-max(use.get(t, 0) for t in unit), len(unit)))
+
+    def affordable(self, units: int) -> int:
+        """How many fits of this many units one step of a search may take."""
+        rows = min(max(len(self.table), REFIT_ROWS // 5), REFIT_ROWS)
+        return max(BUDGET // (rows * max(units, 1)), FEWEST_FITS)
 
     def of(self, units: Iterable[Unit]) -> Fit:
         return self.each([terms_of(units)])[0]

@@ -14,8 +14,7 @@ import numpy as np
 from coincide.estimators.error.rates import mean_and_variance
 from coincide.estimators.questions.refits import Fit, Refits, Unit, terms_of
 
-FEWEST_BLOCKS, MOST_BLOCKS = 8, 48  # many terms are taken away a block at a time
-BUDGET = 900  # terms × fits
+BLOCKS = 8  # many terms are taken away a block at a time
 ENOUGH_CHECKED = 2_000  # rows
 
 
@@ -52,24 +51,23 @@ def search(refits: Refits, fold: int | None = None) -> Search:
         kept = kept if will_do(kept) else ranked[: 2 * size]
     elif not will_do(kept):  # one fold's shortlist may fall short
         best = fit_of(kept)
-    return Search(pruned(kept, will_do), tried)
+    return Search(pruned(refits, kept, will_do), tried)
 
 
-def affordable(units: int) -> int:
-    """How many fits of this many units one pass may take."""
-    return min(max(BUDGET // max(units, 1), FEWEST_BLOCKS), MOST_BLOCKS)
-
-
-def pruned(units: Sequence[Unit], will_do: Callable[[list[Unit]], bool]) -> list[Unit]:
-    """Take away what can be spared, from the last unit to the first."""
-    widest, finest = -(-len(units) // FEWEST_BLOCKS), -(-len(units) // affordable(len(units)))
-    kept, stop, step = list(units), len(units), widest
-    while stop:
+def pruned(
+    refits: Refits, units: Sequence[Unit], will_do: Callable[[list[Unit]], bool]
+) -> list[Unit]:
+    """Take away what can be spared, from the last unit on, until too many tries have failed."""
+    widest = -(-len(units) // BLOCKS)
+    kept, stop, step, failures = list(units), len(units), widest, 0
+    while stop and failures < refits.affordable(len(kept)):
         start = max(stop - step, 0)
         if will_do(rest := kept[:start] + kept[stop:]):
             kept, stop, step = rest, start, min(2 * step, widest)
-        elif stop - start > finest:
-            step = max((stop - start) // 2, finest)
+            continue
+        failures += 1
+        if stop - start > 1:
+            step = (stop - start) // 2
         else:
             stop = start
     return kept

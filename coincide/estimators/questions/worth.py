@@ -10,7 +10,7 @@ import numpy as np
 from coincide.estimators.auto.limit import Limit
 from coincide.estimators.questions.histograms import Histograms
 from coincide.estimators.questions.refits import Refits, Rise, Unit, terms_of
-from coincide.estimators.questions.smallest_set import affordable, pruned
+from coincide.estimators.questions.smallest_set import pruned
 
 ONE_BY_ONE = 16  # the most units that get fits of their own from the start
 COSTLY_ROWS = 8_000  # from here on, only the core's do
@@ -34,8 +34,9 @@ class Worth:
         self.refits, self.core = refits, list(core)
         self.histograms = Histograms(refits.table, refits.splits)
         ranked, needed = refits.ranked(), terms_of(core)
+        most = min(ONE_BY_ONE, 2 * refits.affordable(len(core)))
         cheap = len(refits.table) < COSTLY_ROWS and len(ranked) <= ONE_BY_ONE
-        self.singled_out = ranked if cheap else self.core[: min(ONE_BY_ONE, affordable(len(core)))]
+        self.singled_out = ranked if cheap else self.core[:most]
         others = [unit for unit in ranked if not needed.intersection(unit)]
         self.likeness = {u: self._likeness(u, others) for u in self.singled_out if u in self.core}
         # A copy goes unused and so misses the shortlist, yet it would be used without its original.
@@ -44,7 +45,11 @@ class Worth:
         self.whole = refits.of(self.compared)
 
     def rises(self) -> dict[Unit, Rise]:
-        """The rise without each unit. A block that is not missed vouches for all its members."""
+        """The rise without each unit.
+
+        A block that is not missed vouches for all its members. One that is missed is halved, or
+        shares its rise evenly once no more fits can be afforded.
+        """
         refits, needed = self.refits, terms_of(self.core)
         spared = refits.rise(refits.full, refits.of(self.core))
         # Constants and identifiers are worth nothing, and a unit that is not compared no more than
@@ -54,7 +59,7 @@ class Worth:
         found |= dict.fromkeys(refits.ranked(), unlisted)
         rest = [unit for unit in self.compared if unit not in self.singled_out]
         blocks = [[unit] for unit in self.singled_out] + [rest] * bool(rest)
-        left = affordable(len(self.compared))
+        left = refits.affordable(len(self.compared))
         while blocks:
             halves = []
             for block, rise in zip(blocks, self._rises_without(blocks), strict=True):
@@ -67,7 +72,8 @@ class Worth:
                     halves += [block[: len(block) // 2], block[len(block) // 2 :]]
                     left -= 2
                 else:
-                    found |= dict.fromkeys(block, Rise(0.0, 0.0, rise.high))
+                    each = rise.value / len(block) * rise.felt
+                    found |= dict.fromkeys(block, Rise(each, 0.0, rise.high))
             blocks = halves
         return found
 
@@ -127,7 +133,7 @@ class Worth:
         candidates = [unit for unit in candidates if unit in self.compared]
         if group or not restores(candidates):
             return group
-        return pruned(candidates, restores)
+        return pruned(self.refits, candidates, restores)
 
     def _likeness(self, unit: Unit, others: list[Unit]) -> dict[Unit, float]:
         """The other units, those most like this one first."""

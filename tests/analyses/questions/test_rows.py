@@ -69,6 +69,26 @@ def test_groups_of_by_come_back_in_the_order_of_the_input():
         assert (table.loc[others, ["site", "x"]] == table.loc[row, ["site", "x"]]).all(axis=None)
 
 
+def test_groups_of_by_that_lack_a_class():
+    table = pd.concat([cells(20, 1), cells(20, 1).replace({"u": "w"}), cells(20, 1).assign(y="v")])
+    table = table.assign(site=np.repeat(list("rst"), 42)).reset_index(drop=True)
+    frame = coincide.ambiguity("y ~ x", table, by="site").to_frame()
+    assert frame.verdict.isna().tolist() == (table.site == "t").tolist()
+    assert list(frame.columns[3:6]) == ["p_u", "p_v", "p_w"]
+    shares = np.where(table.x.to_numpy()[:, None] == "p", [0.8, 0.1, 0.1], [0.1, 0.8, 0.1])
+    found = coincide.headroom("y ~ x", table, predictions=shares, by="site")
+    assert [found[site].error for site in "rs"] == pytest.approx([2 / 42, 22 / 42])
+    assert "s  A better model could cut" in repr(found)
+    assert "rule" in coincide.segments("y ~ x", table, by="site").to_frame().columns
+
+
+def test_probabilities_follow_the_sorted_classes_whatever_the_category_says():
+    table = cells().astype({"y": pd.CategoricalDtype(["v", "u"], ordered=True)})
+    of_v = np.where(table.x == "q", 0.8, 0.2)
+    for shares in (of_v, np.c_[1 - of_v, of_v]):
+        assert coincide.headroom("y ~ x", table, predictions=shares).error == pytest.approx(0.2)
+
+
 def test_weighted_rows_get_one_verdict_each():
     table = {"x": list("ppqq"), "y": list("uvvu"), "n": [190, 10, 100, 100]}
     result = coincide.ambiguity("y ~ x", table, weights="n")
@@ -83,6 +103,34 @@ def test_the_noisy_region_is_found(region):
     assert first["rows"] == len(region.query(first["rule"]))
     assert first["low"] < 0.42 < first["high"]
     assert result.error_elsewhere < 0.07
+
+
+def test_a_noisy_band_that_no_classifier_learns_is_found():
+    rng = np.random.default_rng(3)
+    table = pd.DataFrame(rng.normal(size=(800, 30))).add_prefix("x")
+    flips = rng.random(800) < np.where(table.x20.abs() < 0.4, 0.45, 0.02)
+    (band,) = coincide.segments("y ~ .", table.assign(y=(table.x0 > 0) ^ flips)).segments
+    cuts = re.fullmatch(r"(\S+) < x20 <= (\S+)", band["rule"]).groups()
+    assert list(map(float, cuts)) == pytest.approx([-0.4, 0.4], abs=0.1)
+
+
+@pytest.mark.parametrize("plenty", [10**9, 100])
+def test_cuts_placed_in_noise_do_not_flatter_their_segments(region, monkeypatch, plenty):
+    """With no price on a split, leaves fit their own rows; held-out rows show the true 20%."""
+    means = []
+
+    def record(regions, region, wrong):
+        placed = regions.mean(region.members * regions._placing, wrong)[0]
+        means.append((placed, regions.mean(region.held_out, wrong)[0], region.held_out.sum()))
+
+    monkeypatch.setattr("coincide.analyses.questions.regions.chance_among", lambda terms: 0.1)
+    monkeypatch.setattr("coincide.analyses.questions.regions.PLENTY", plenty)
+    monkeypatch.setattr("coincide.analyses.questions.error_segments._stands_out", record)
+    flips = np.random.default_rng(2).random(len(region)) < 0.2
+    coincide.segments("y ~ .", region.assign(a=region.a > 0, y=(region.a > 0) ^ flips))
+    placed, held_out, rows = np.array([m for m in means if m[0] > flips.mean()]).T
+    assert np.average(placed - held_out, weights=rows) > 0.03
+    assert np.average(held_out, weights=rows) == pytest.approx(0.2, abs=0.06)
 
 
 def test_even_noise_has_no_segment(region):
@@ -101,6 +149,15 @@ def test_the_curve_of_a_lookup_table():
     assert frame.rows.iloc[-1] == 1000
     assert np.allclose(frame.achieved, np.exp(-0.8 * frame.rows / 400) / 2, atol=0.08)
     assert result.verdict == "more rows"
+
+
+def test_fewer_rows_of_a_series_are_a_shorter_stretch_of_it():
+    """Each level lasts 20 rows, so a thinner draw would still see nearly every level."""
+    rng = np.random.default_rng(0)
+    level = np.repeat(rng.integers(0, 30, 100), 20)
+    table = {"x": level, "y": rng.integers(0, 2, 30)[level]}
+    points = coincide.learning_curve("y ~ C(x)", table, lag=20).points
+    assert points[-3]["achieved"] > points[-1]["achieved"] + 0.1
 
 
 def test_a_flat_curve_calls_for_better_columns():

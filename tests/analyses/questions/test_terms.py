@@ -70,6 +70,21 @@ def test_two_terms_can_stand_in_for_one():
     assert result.stand_ins == [("a", "b", "I(a + 3 * b)")]
 
 
+def test_a_wide_table_keeps_its_answers_and_its_summary_short():
+    table, rng = normals(600, [f"x{at}" for at in range(120)])
+    table["y"] = (table.x7 + table.x90 > 0) ^ (rng.random(600) < 0.05)
+    table = table.assign(twin=table.x90, echo=table.x7 + rng.normal(size=600))
+    result = coincide.importance("y ~ .", table)
+    frame = result.to_frame().set_index("term")
+    assert set(result.leading) == {"x7", "x90", "twin"}
+    assert result.stand_ins == [("x90", "twin")]
+    # The echo's correlation with the sum is a half, so its sign differs in a third of the rows.
+    assert frame.alone["echo"] == pytest.approx(0.05 + 0.9 / 3, abs=0.05)
+    assert (frame.alone.drop(["x7", "x90", "twin", "echo"]) > 0.42).all()
+    assert len(frame) == 122
+    assert len(repr(result).split("Note")[0].splitlines()) < 15
+
+
 def test_the_search_finds_nothing_in_wide_noise():
     table, rng = normals(100, [f"x{at}" for at in range(60)])
     result = coincide.select("y ~ .", table.assign(y=rng.integers(0, 2, 100)))
