@@ -1,18 +1,18 @@
 """`TreeClassifier`: `tree` behind scikit-learn's estimator protocol."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import (
-    check_is_fitted,
-)
+from sklearn.utils.validation import check_is_fitted
 
 from coincide.analyses.options import Priors
 from coincide.analyses.tree_fitting import CriterionLike, tree
+from coincide.data.source import Source
 from coincide.errors import CoincideError
-from coincide.sklearn_inputs import columns_of, with_label
+from coincide.sklearn_inputs import columns_of, source_of, with_label
 
 
 class TreeClassifier(ClassifierMixin, BaseEstimator):
@@ -24,8 +24,22 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
     Args:
         formula: The terms to split on, as in "~ age + C(zip)"; by default, every column. With a
             label, as in "churn ~ . - id", `fit` can take the label from X.
+        criterion: A name such as "gini" or "renyi(order=2)", or a function of class counts.
+        splits: "binary" parts a category's levels in two; "multiway" gives each a branch.
+        selection: "unbiased", or "greedy" for the textbook search.
+        prune: Whether cross-validation chooses the size.
+        max_depth: The most splits above a leaf.
+        min_samples_split: The fewest rows in a node that is split.
+        min_samples_leaf: The fewest rows in a leaf.
+        max_leaf_nodes: The most leaves.
+        priors: Each class's share, or "equal".
+        seed: Deals the folds.
+        threads: How many to use; by default, one for each core.
+        env: Functions and values that the formula may use.
 
     Attributes:
+        classes_: The sorted classes, in the order of `predict_proba`'s columns.
+        feature_importances_: Each column's share of the information that the splits gain.
         tree_: The fitted `Tree`, with `rules()`, `plot()`, `to_sql()` and `save()`.
     """
 
@@ -74,24 +88,29 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
         formula, table = with_label(self, columns, X, y)
         weights = None if sample_weight is None else _weights(sample_weight)
         fitted: Any = tree(formula, table, weights=weights, progress=False, **options)
-        self.tree_, self.classes_ = fitted, fitted.model.classes
-        if y is not None and np.asarray(y).dtype.kind in "biufU":
-            self.classes_ = self.classes_.astype(np.asarray(y).dtype)
+        classes = fitted.model.classes
+        is_series = hasattr(y, "head")  # whose text stays objects, and is slow to convert
+        dtype = np.asarray(y.head(1) if is_series else y).dtype
+        if dtype.kind in ("biuf" if is_series else "biufU"):
+            classes = classes.astype(dtype)
+        self.tree_ = replace(fitted, model=replace(fitted.model, classes=classes))
+        self.classes_, self._names = classes, names
         self.feature_importances_ = _by_column(fitted, names)
-        self._names = names
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        columns = self._columns(X)
-        return self.tree_.predict(columns, threads=self.threads).astype(self.classes_.dtype)
+        """Return each row's class."""
+        source = self._source(X)
+        return self.tree_.predict(source, threads=self.threads)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        columns = self._columns(X)
-        return self.tree_.predict_proba(columns, threads=self.threads)
+        """Return rows × `classes_`: the share of each class in each row's leaf."""
+        source = self._source(X)
+        return self.tree_.predict_proba(source, threads=self.threads)
 
-    def _columns(self, X: Any) -> dict[str, Any]:
+    def _source(self, X: Any) -> Source:
         check_is_fitted(self, "tree_")
-        return columns_of(self, X, self._names)
+        return source_of(self, X, self._names)
 
 
 def _weights(given: Any) -> np.ndarray:

@@ -2,33 +2,44 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
 
-from coincide.data.source import open_source
+from coincide.data.source import Source, open_source
+from coincide.data.typed import as_column
 from coincide.errors import CoincideError
 from coincide.formula.parsing import parse
 from coincide.formula.text import masked, quoted
 
 
-def columns_of(estimator: Any, X: Any, fitted: Sequence[str] | None = None) -> dict[str, Any]:
-    """Return the columns of X by name. After fitting, `fitted` gives the names that they had."""
+def source_of(estimator: Any, X: Any, fitted: Sequence[str] | None = None) -> Source:
+    """Check X, and name its columns. After fitting, `fitted` gives the names that they had."""
     reset = fitted is None
     if not hasattr(X, "columns"):
         X = X if hasattr(X, "dtype") or not isinstance(X, list | tuple) else _from_rows(X)
         X = validate_data(estimator, X, reset=reset, dtype=None, ensure_all_finite=False)
-        return dict(zip(fitted or [f"x{at}" for at in range(X.shape[1])], X.T, strict=True))
+        place = {name: at for at, name in enumerate(fitted or map("x{}".format, range(X.shape[1])))}
+        return Source(tuple(place), "pandas", lambda names: [X[:, place[name]] for name in names])
     source = open_source(X)
     if reset or estimator.formula is None:  # a formula finds its columns by name
         validate_data(estimator, X, reset=reset, skip_check_array=True)
     by_name = estimator.formula is not None and hasattr(estimator, "feature_names_in_")
-    names = source.names if fitted is None or by_name else fitted
-    if len(set(names)) < len(names):
+    own = dict(
+        zip(source.names if fitted is None or by_name else fitted, source.names, strict=True)
+    )
+    if len(own) < len(source.names):
         raise CoincideError("Some columns of X share a name. Rename them.")
-    return dict(zip(names, source.fetch(source.names), strict=True))
+    return Source(tuple(own), source.library, lambda names: source.fetch([own[n] for n in names]))
+
+
+def columns_of(estimator: Any, X: Any) -> dict[str, Any]:
+    """Return the columns of the X that is being fitted, by name."""
+    source = source_of(estimator, X)
+    return dict(zip(source.names, source.fetch(source.names), strict=True))
 
 
 def with_label(
@@ -47,7 +58,7 @@ def with_label(
     with suppress(CoincideError):  # X need not hold the formula's label
         terms = parse(f"{left} ~ {right}", list(columns), estimator.env).right if left else ()
         right = " + ".join(term.text for term in terms) or right  # `.` without the label
-    return f"{quoted(label)} ~ {right}", columns | {label: _labels(X, y)}
+    return f"{quoted(label)} ~ {right}", columns | {label: _labels(label, X, y)}
 
 
 def _sides(formula: Any, names: list[str]) -> tuple[str, str]:
@@ -64,9 +75,16 @@ def _from_rows(rows: Any) -> np.ndarray:
     return np.array(rows, object) if array.dtype.kind == "U" else array
 
 
-def _labels(X: Any, y: Any) -> Any:
-    flat = column_or_1d(y, warn=True)
-    check_classification_targets(flat)
+def _labels(name: str, X: Any, y: Any) -> Any:
+    """Check y as scikit-learn does. Its check of text sorts every row, so text skips it."""
+    flat = y if hasattr(y, "to_numpy") and len(y.shape) == 1 else column_or_1d(y, warn=True)
     check_consistent_length(X, flat)
-    keeps_order = hasattr(y, "cat") and getattr(y, "ndim", 1) == 1
-    return y if keeps_order else flat
+    column = as_column(name, flat)
+    is_text = column.kind == "category" and all(isinstance(v, str) for v in column.levels.tolist())
+    if not is_text:
+        flat = column_or_1d(flat)
+        check_classification_targets(flat)
+        return y if column.ordered else flat
+    if column.missing.any():
+        raise CoincideError("y has missing values. Drop those rows, or give them a class.")
+    return replace(column, plain_text=False)  # the classes stay text, whatever they spell

@@ -57,3 +57,16 @@ def test_a_label_in_the_formula_need_not_be_in_x():
 def test_a_computed_label_keeps_its_columns_out():
     model = TreeClassifier("I(y > 0) ~ .").fit(X, X["y"] > 0)
     assert set(model.tree_.importances) == {"city"}
+
+
+@pytest.mark.parametrize("kind", [np.array, list, pd.Series, pl.Series])
+@pytest.mark.parametrize("classes", [("1.50", "2.25"), (False, True), (3, 7)])
+def test_predictions_are_the_labels_as_given(kind, classes):
+    y = [classes[label] for label in LABEL.tolist()]
+    predicted = TreeClassifier().fit(X, kind(y)).predict(X).tolist()
+    assert predicted == y and type(predicted[0]) is type(y[0])
+
+
+def test_a_missing_label_is_refused():
+    with pytest.raises(ValueError, match="y has missing values"):
+        TreeClassifier().fit(X, X["city"])

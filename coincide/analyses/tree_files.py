@@ -9,7 +9,8 @@ from typing import Any
 from coincide.analyses.tree_result import Tree
 from coincide.data.writing import write_text
 from coincide.errors import CoincideError
-from coincide.trees.saving import decode, encode, entry, require
+from coincide.trees.loading import decode, entry, require
+from coincide.trees.saving import encode
 
 FORMAT, VERSION = "coincide-tree", 1
 MOST_BYTES = 256 * 2**20
@@ -39,15 +40,25 @@ def save_tree(tree: Tree, path: str | os.PathLike[str]) -> None:
 
 
 def load_tree(path: str | os.PathLike[str]) -> Tree:
-    """Read a tree that `save` wrote. The file is only data, so it is safe to load from anyone."""
+    """Read a tree that `Tree.save` wrote. The file is only data, and no code in it runs.
+
+    Args:
+        path: The JSON file.
+
+    Raises:
+        CoincideError: If the file is unreadable, damaged, or of a newer version.
+    """
     name = repr(str(path))
     try:
         with Path(path).expanduser().open("rb") as file:
             content = file.read(MOST_BYTES + 1)
-    except (OSError, TypeError, ValueError) as error:
+    except (OSError, TypeError, ValueError, RuntimeError) as error:
         raise CoincideError(f"Cannot read {name}: {getattr(error, 'strerror', error)}.") from None
     if len(content) > MOST_BYTES:
         raise CoincideError(f"{name} is over {MOST_BYTES >> 20} MB, the limit of a saved tree.")
+    # Another kind of file is never parsed. UTF-16 has a zero byte beside each of these letters.
+    if FORMAT.encode() not in content.replace(b"\0", b""):
+        raise CoincideError(f"{name} is damaged, or is not a saved tree.")
     try:
         saved = json.loads(content)
     except (ValueError, RecursionError) as error:
@@ -61,7 +72,7 @@ def load_tree(path: str | os.PathLike[str]) -> Tree:
         )
     try:
         return _tree_from(saved)
-    except (ValueError, TypeError, OverflowError, RecursionError, SyntaxError) as error:
+    except (ValueError, TypeError, ArithmeticError, RecursionError) as error:
         raise CoincideError(f"The saved tree {name} is damaged: {error}") from None
 
 
@@ -88,12 +99,16 @@ def _tree_from(saved: dict[str, Any]) -> Tree:
     terms, notes = entry(saved, "terms", list), entry(saved, "notes", list)
     require(all(isinstance(text, str) for text in terms + notes), "a term or note is not text")
     require(entry(saved, "library", str) in ("pandas", "polars"), "its frame library is unknown")
+    rows, error = entry(saved, "rows", int), entry(saved, "held_out_error", float, type(None))
+    require(
+        0 <= rows < 2**63 and 0 <= round(error or 0.0, 9) <= 1, "its rows or error are out of range"
+    )
     require(entry(saved, "sha256", str) == checksum(saved), "it has changed since it was saved")
     return Tree.of(
         model,
         terms=terms,
         notes=tuple(notes),
-        rows=entry(saved, "rows", int),
-        held_out_error=entry(saved, "held_out_error", float, type(None)),
+        rows=rows,
+        held_out_error=error,
         **{name: entry(saved, name, str) for name in ("formula", "label", "criterion", "library")},
     )

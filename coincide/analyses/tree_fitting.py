@@ -22,11 +22,11 @@ from coincide.trees.inputs import inputs_of
 from coincide.trees.model import Model, finished
 from coincide.trees.nodes import class_counts, leaves_of
 from coincide.trees.table import sorted_table
-from coincide.trees.zones import anchored
+from coincide.trees.zones import with_zones
 
 CriterionLike = str | Criterion | Callable[..., float]
 
-# What "auto" chooses from. Scores have no bound to skip cuts by, so large tables get the first.
+# What "auto" chooses from. Each needs its own cross-validation, so large tables get the first.
 _AUTO = ("shannon", "gain_ratio")
 _MOST_WORK_FOR_A_CHOICE = 1_000_000  # rows × columns × classes
 
@@ -64,6 +64,7 @@ def tree(
         selection: "unbiased" charges each column for the number of splits that it offers, and
             looks one step ahead. "greedy" takes the split with the best gain.
         prune: Whether to cut the tree back to a size chosen by cross-validation.
+        max_depth: The most splits above a leaf.
         min_samples_split: The fewest rows in a node that is split.
         min_samples_leaf: The fewest rows in a leaf.
         max_leaf_nodes: The most leaves. The splits that save the fewest errors go first.
@@ -136,13 +137,15 @@ def tree_of(
     leaves = leaves_of(fitted.shape, values)
     counts = class_counts(fitted.shape, leaves, sample.labels, sample.weights, len(classes))
     shape, used = finished(fitted.shape, inputs, values)
-    used = tuple(replace(one, expression=anchored(one.expression, prepared.table)) for one in used)
-    kinds = {name: column_kind(prepared.table[name]) for one in used for name in one.columns}
+    used = tuple(with_zones(one, prepared.table) for one in used)
+    columns = {name: prepared.table[name] for one in used for name in one.columns}
+    kinds = {name: column_kind(column) for name, column in columns.items()}
+    spellings = {name: column.spelling for name, column in columns.items() if column.spelling}
     name = fitted.criterion.bound.name
     if cause := fitted.criterion.slow_because:
         notes.append(f"The criterion {name} is slow, as numba cannot compile it: {cause}")
     return Tree.of(
-        Model(shape, used, kinds, _class_array(sample), counts, scale),
+        Model(shape, used, kinds, _class_array(sample), counts, scale, spellings),
         formula=formula,
         label=":".join(feature.name for feature in sample.left),
         terms=[feature.name for feature in sample.features],

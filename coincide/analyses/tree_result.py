@@ -8,16 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from coincide.analyses.options import check_whole
 from coincide.analyses.result import HIDDEN, Result
 from coincide.data.partitions import per_partition
 from coincide.data.source import open_source
 from coincide.data.typed import is_a
 from coincide.display.summary import Grid, Summary, percent, shown
 from coincide.errors import counted
+from coincide.registry import blame
 from coincide.runtime.workers import Workers
 from coincide.trees.cases import cases_of
 from coincide.trees.model import Model
-from coincide.trees.rules import Rules, level_text, rules_of
+from coincide.trees.rules import Rules, class_texts, rules_of
 from coincide.trees.sql import sql_of
 
 _MOST_RULES_SHOWN = 30
@@ -28,12 +30,17 @@ class Tree(Result):
     """A decision tree. Errors are weighted by the priors, if any were given.
 
     Attributes:
+        formula: As it was given.
+        label: The name of what is predicted.
         classes: The label's sorted values, in the order of `predict_proba`'s columns.
         criterion: The one that grew the tree.
+        n_leaves: How many leaves, and so rules, it has.
+        depth: The most splits above a leaf.
         training_error: On the rows that the tree was fitted to.
         held_out_error: In the cross-validation that chose the tree's size, so a little low;
             None where that did not choose it.
         importances: Each term's share of the information that the splits gain, largest first.
+        model: The splits as arrays. Its layout may change between versions.
     """
 
     formula: str
@@ -105,7 +112,9 @@ class Tree(Result):
         """Return a polars expression, named "prediction", that predicts as the tree does."""
         from coincide.data.to_polars import expression_of
 
-        return expression_of(cases_of(self.model, "to_polars"), "prediction")
+        cases = cases_of(self.model, "to_polars")
+        with blame("to_polars"):  # polars has no type for some values, such as huge integers
+            return expression_of(cases, "prediction")
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the tree as JSON, which `load_tree` reads."""
@@ -118,9 +127,11 @@ class Tree(Result):
         from coincide.display.tree_plot import plot_tree
         from coincide.trees.outline import outline
 
-        return plot_tree(outline(self.model, max_leaves), self.classes, self.label, ax)
+        check_whole("max_leaves", max_leaves, least=1)
+        return plot_tree(outline(self.model, max_leaves), class_texts(self.model), self.label, ax)
 
     def records(self) -> list[dict[str, Any]]:
+        """Return each rule's condition, prediction, support and error: the rows of `to_frame`."""
         return [
             {
                 "rule": rule.condition,
@@ -132,6 +143,7 @@ class Tree(Result):
         ]
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the attributes and the rules as plain values."""
         return super().to_dict() | {"rules": self.records()}
 
     def summary(self) -> Summary:
@@ -143,8 +155,10 @@ class Tree(Result):
         facts += [("Criterion", self.criterion), ("Rows", shown(self.rows))]
         sizes = self.model.counts[self.model.leaves].sum(axis=1)
         largest = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_RULES_SHOWN])
+        winners = self.model.winners[self.model.leaves]
+        classes = class_texts(self.model)
         rows = [
-            [level_text(rule.prediction), rule.support, percent(rule.error), rule.condition]
+            [classes[winners[rule.leaf]], rule.support, percent(rule.error), rule.condition]
             for rule in rules_of(self.model, largest)
         ]
         caption = f"The {len(rows)} largest leaves" if len(rows) < self.n_leaves else ""

@@ -96,7 +96,7 @@ def _check_output(path: str | None, *inputs: str) -> None:
 
 def _read(model: Model, file: dict[str, Any], keep: tuple[str, ...], as_written: bool) -> Any:
     """Read as text what was text in training, whatever the cells of this file look like."""
-    from coincide.data.files.spellings import MISSING_LABELS
+    from coincide.data.cells.spellings import MISSING_LABELS
 
     given = dict(file["file_types"])
     labels = [name for name, kind in model.kinds.items() if kind == "text" and name not in given]

@@ -1,6 +1,9 @@
 """A tree as nested cases of plain data, from which SQL and polars expressions are written."""
 
 import math
+import reprlib
+import sys
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +14,7 @@ from coincide.data.codes import observed
 from coincide.data.column import Column
 from coincide.errors import CoincideError
 from coincide.formula.evaluation import evaluate
-from coincide.formula.expression import Call, Constant, Expression, Name, columns_of
+from coincide.formula.expression import Constant, Expression, Name, columns_of
 from coincide.registry import Detector
 from coincide.trees.inputs import Input, kind_of
 from coincide.trees.model import Model, time_after
@@ -24,6 +27,7 @@ _ARITHMETIC = {"add", "subtract", "multiply", "divide", "power", "negative", "po
 _ARITHMETIC |= {"abs", "absolute", "sqrt", "exp", "log", "log2", "log10", "log1p", "sin", "cos"}
 _ARITHMETIC |= {"floor", "ceil", "minimum", "maximum", *_DIVISIONS}
 _COMPARISONS = {"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"}
+_INFINITIES = (math.inf, -math.inf)
 _LOGIC = {"logical_and", "logical_or", "logical_not"}
 
 
@@ -57,10 +61,7 @@ def _tests(model: Model, at: int, operand: Operand) -> list[tuple[int, Test | No
     node, children = model.shape.nodes[at], model.children(at)
     one = model.inputs[node["column"]]
     if one.kind == "category":
-        levels: list[list[Any]] = [[] for _ in children]
-        codes, branches = model.routes(at).T
-        for level, branch in zip(one.levels[codes].tolist(), branches, strict=True):
-            levels[branch].append(level)
+        levels = [one.levels[codes].tolist() for codes in model.branch_codes(at)]
         listed: list[tuple[int, Test | None]] = [
             (child, Test(operand, "in", levels[branch], bool(branch == node["missing"])))
             for branch, child in enumerate(children)
@@ -78,68 +79,94 @@ def _tests(model: Model, at: int, operand: Operand) -> list[tuple[int, Test | No
     return [(children[1 - missing], test), (children[missing], None)]
 
 
+class _Inexpressible(Exception):
+    """Why another engine cannot compute a term."""
+
+
 def _operand_of(one: Input, model: Model, target: str) -> Operand:
-    def refuse(cause: str) -> CoincideError:
-        return CoincideError(
+    try:
+        if one.key:
+            raise _Inexpressible("its key comes from a detector's own code")
+        operand = _read(one.expression, model.kinds)
+        if not _suits(one, operand):
+            raise _Inexpressible(
+                "its levels are not all text, all numbers or all booleans"
+                if one.kind == "category"
+                else f"it does not give a {one.kind}"
+            )
+    except _Inexpressible as cause:
+        raise CoincideError(
             f"{target} cannot express the term {one.term}: {cause}. "
             "Compute it as a column first, and fit the tree on that."
-        )
+        ) from None
+    return operand if one.element is None else Operand("element", "number", (operand,), one.element)
 
-    def read(expression: Expression) -> Operand:
-        if isinstance(expression, Name):
-            kind = model.kinds[expression.column]
-            kind = "number" if kind in ("float32", "long") else kind
-            return Operand("column", kind, value=expression.column)
-        if isinstance(expression, Constant) or not columns_of(expression):
-            value = evaluate(expression, {})
-            value = value.tolist() if hasattr(value, "tolist") else value
-            kinds = {_kind_of(item) for item in (value if isinstance(value, list) else [value])}
-            if len(kinds) != 1 or None in kinds:
-                raise refuse(f"it holds the value {value!r}")
-            return Operand("constant", str(kinds.pop()), value=value)
-        return apply(expression, tuple(map(read, expression.arguments)))
 
-    def apply(call: Call, parts: tuple[Operand, ...]) -> Operand:
-        if isinstance(call.target, Detector):  # C(x)
-            return parts[0]
-        name, kinds = call.function.removeprefix("np."), {part.kind for part in parts}
-        columns = {model.kinds[part.value] for part in parts if part.function == "column"}
-        if name in {*_COMPARISONS, *_DIVISIONS, "subtract", "isin"} and "long" in columns:
-            raise refuse(f"{call.function} needs every digit of integers above 2^53")
-        if name in {*_COMPARISONS, "isin"} and "float32" in columns:
-            parts = tuple(replace(part, value=_single(part.value)) for part in parts)
-        numeric = kinds <= {"number", "boolean"}
-        # Other engines floor a rounded quotient, so they differ from numpy on 1 // 0.1.
-        whole = (
-            name not in _DIVISIONS or not isinstance(step := parts[1].value, float) or step % 1 == 0
-        )
-        if call.target is None and not call.keywords and whole:
-            if name in _ARITHMETIC and numeric:
-                return Operand(name, "number", parts)
-            if name in _COMPARISONS | _LOGIC and numeric:
-                return Operand(name, "boolean", parts)
-            if name in ("equal", "not_equal") and kinds == {"text"}:
-                return Operand(name, "boolean", parts)
-            if name == "isin" and len(kinds) == 1 and isinstance(parts[1].value, list):
-                return Operand(name, "boolean", parts)
-            if name == "isnan" and "vector" not in kinds:
-                return Operand(name, "boolean", parts)
-        raise refuse(f"it uses {call.function}" + ("" if numeric else " on what is not a number"))
-
-    if one.key:
-        raise refuse("its key comes from a detector's own code")
-    operand = read(one.expression)
+def _suits(one: Input, operand: Operand) -> bool:
+    """Whether an operand gives the kind of value that the tree splits."""
     if one.element is not None:
-        return Operand("element", "number", (operand,), one.element)
-    if one.kind == "category" and operand.kind not in ("text", "number", "boolean"):
-        raise refuse("its levels are not all text, all numbers or all booleans")
-    return operand
+        return operand.kind == "vector"
+    if one.kind != "category":
+        return operand.kind.replace("instant", "date") == one.kind
+    kinds = {_kind_of(level) for level in one.levels.tolist() if level not in _INFINITIES}
+    return operand.kind in ("text", "number", "boolean") and kinds <= {operand.kind}
+
+
+def _read(expression: Expression, columns: Mapping[str, str]) -> Operand:
+    if isinstance(expression, Name):
+        kind = columns[expression.column]
+        kind = "number" if kind in ("float32", "long") else kind
+        return Operand("column", kind, value=expression.column)
+    if isinstance(expression, Constant) or not columns_of(expression):
+        value = evaluate(expression, {})
+        value = value.tolist() if hasattr(value, "tolist") else value
+        kinds = {_kind_of(item) for item in (value if isinstance(value, list) else [value])}
+        if len(kinds) != 1 or None in kinds:
+            raise _Inexpressible(f"it holds the value {reprlib.repr(value)}")
+        return Operand("constant", str(kinds.pop()), value=value)
+    parts = tuple(_read(part, columns) for part in expression.arguments)
+    if isinstance(expression.target, Detector) and len(parts) == 1:  # C(x)
+        return parts[0]
+    name = expression.function.removeprefix("np.")
+    held = {columns[part.value] for part in parts if part.function == "column"}
+    if name in {*_COMPARISONS, *_DIVISIONS, "subtract", "isin"} and "long" in held:
+        raise _Inexpressible(f"{expression.function} needs every digit of integers above 2^53")
+    if name in {*_COMPARISONS, "isin"} and "float32" in held:
+        parts = tuple(replace(part, value=_single(part.value)) for part in parts)
+    plain = expression.target is None and not expression.keywords
+    if not plain or not (given := _kind_given(name, parts)):
+        numeric = all(part.kind in ("number", "boolean") for part in parts)
+        raise _Inexpressible(
+            f"it uses {expression.function}" + ("" if numeric else " on what is not a number")
+        )
+    return Operand(name, given, parts)
+
+
+def _kind_given(function: str, parts: tuple[Operand, ...]) -> str | None:
+    """What one of numpy's functions gives, or None if other engines do not have it."""
+    kinds, lists = {part.kind for part in parts}, [isinstance(p.value, list) for p in parts]
+    if function == "isin":
+        return "boolean" if len(kinds) == 1 and lists == [False, True] else None
+    if any(lists) or len(parts) != getattr(vars(np).get(function), "nin", None):
+        return None
+    # Other engines floor a rounded quotient, so they differ from numpy on 1 // 0.1.
+    if function in _DIVISIONS and isinstance(step := parts[1].value, float) and step % 1:
+        return None
+    numeric = kinds <= {"number", "boolean"}
+    if numeric and function in _ARITHMETIC:
+        return "number"
+    is_test = (
+        (numeric and function in _COMPARISONS | _LOGIC)
+        or (kinds == {"text"} and function in ("equal", "not_equal"))
+        or (function == "isnan" and "vector" not in kinds)
+    )
+    return "boolean" if is_test else None
 
 
 def _kind_of(value: Any) -> str | None:
     if isinstance(value, bool | str):
         return "text" if isinstance(value, str) else "boolean"
-    return "number" if isinstance(value, int | float) and math.isfinite(value) else None
+    return "number" if isinstance(value, int | float) and abs(value) <= sys.float_info.max else None
 
 
 def column_kind(column: Column) -> str:

@@ -19,7 +19,7 @@ from numba.np.unsafe.ndarray import to_fixed_tuple
 from coincide.errors import CoincideError
 from coincide.trees.binding import Bound
 from coincide.trees.judge import MEMORY, Judge, fill_costs, tabulated_x_log_x
-from coincide.trees.probing import Traits, traits_of
+from coincide.trees.probing import Traits, prefers_mixtures, traits_of
 
 _DOUBLES = types.CPointer(types.float64)
 _SIGNATURE = types.float64(_DOUBLES, types.intp, types.intp, _DOUBLES, types.intp)
@@ -40,11 +40,16 @@ class Compiled:
         self.bound, self.scale = bound, scale
         self.slow_because: str | None = None
         self._interrupt: BaseException | None = None
-        self._parameters = bound.parameters
         self._code = self._machine_code() or _CALLBACK(self._in_python)
         self._address = ctypes.cast(getattr(self._code, "ctypes", self._code), ctypes.c_void_p)
         self._x_log_x = tabulated_x_log_x(weight)
         self._traits = Traits()
+        if prefers_mixtures(self._costs, bound.is_score, scale):
+            rule = "A score must be highest" if bound.is_score else "An impurity must be lowest"
+            raise CoincideError(
+                f"The criterion {bound.name} prefers mixed classes to pure ones. "
+                f"{rule} when the classes are apart: change its sign."
+            )
         self._traits = traits_of(self._costs, bound.is_score, scale, weight)
 
     def judge(self, branches: int = 2, slots: int = 1) -> Judge:
@@ -55,7 +60,7 @@ class Compiled:
             is_score=self.bound.is_score,
             **self._traits._asdict(),
             x_log_x=self._x_log_x,
-            parameters=self._parameters,
+            parameters=self.bound.parameters,
             scale=self.scale,
             argument=np.empty(branches * classes),
             bits=63 // classes,
@@ -95,11 +100,11 @@ class Compiled:
         )
         if code is None:
             return None
-        pointers = [
+        first, second = (
             array.ctypes.data_as(ctypes.POINTER(ctypes.c_double))
-            for array in (counts, self._parameters)
-        ]
-        found = code.ctypes(pointers[0], 2, len(self.scale), pointers[1], len(self._parameters))
+            for array in (counts, bound.parameters)
+        )
+        found = code.ctypes(first, 2, len(self.scale), second, len(bound.parameters))
         if not math.isclose(found, expected, rel_tol=1e-6, abs_tol=1e-12):
             self.slow_because = f"compiled, it gave {found} where Python gives {expected}"
             return None

@@ -149,6 +149,8 @@ def _prepare_parzen(
 def coincide_criteria() -> list[Criterion]:
     return [
         Criterion("shannon", shannon, summary="Information gain, as in ID3."),
+        Criterion("entropy", shannon, summary="scikit-learn's name for shannon."),
+        Criterion("log_loss", shannon, summary="scikit-learn's other name for shannon."),
         Criterion("gain_ratio", score=gain_ratio, summary="Gain over the split's own entropy."),
         Criterion("gini", gini, summary="Gini impurity, as in CART."),
         Criterion("renyi", renyi, prepare=_prepare_renyi, summary="Rényi entropy of an `order`."),

@@ -8,7 +8,7 @@ search halves only those stretches whose bound beats the best cut so far.
 import numpy as np
 
 from coincide.trees.judge import Judge, cost, packed, packed_cost, score, unpack
-from coincide.trees.kernel import few, inlined, inner
+from coincide.trees.kernel import ONE, ZERO, few, inlined, inner
 from coincide.trees.table import Search, Table
 
 
@@ -29,7 +29,7 @@ def count_present(table: Table, column: int, rows: np.ndarray) -> int:
     """How many of a column's rows come before the missing values."""
     if not table.gaps[column]:
         return len(rows)
-    return first_above(table.values[column], rows, np.intp(0), len(rows), np.inf)
+    return first_above(table.values[column], rows, ZERO, len(rows), np.inf)
 
 
 @inner
@@ -137,7 +137,7 @@ def best_cut(
     tied = table.tied[column]
     if present == 0 or (tied and values[rows[0]] == values[rows[-1]]):
         return best, 0, False
-    total = packed(judge, search.total, np.intp(0)) if table.whole else -1
+    total = packed(judge, search.total, ZERO) if table.whole else -1
     if total >= 0:
         _fill_keys(table, rows, judge.bits, search.keys)
     else:
@@ -173,7 +173,7 @@ def best_cut(
             else:
                 _count_trial(table, rows, at, side, search)
                 if not judge.is_score:
-                    left, right = cost(judge, trial, np.intp(0)), cost(judge, trial, np.intp(1))
+                    left, right = cost(judge, trial, ZERO), cost(judge, trial, ONE)
             gain = score(judge, trial, np.intp(2)) if judge.is_score else parent_cost - left - right
             needed = best - tie if at < best_at and side == best_side else best + tie
             if gain > needed and values[rows[at - 1]] != values[rows[at]]:

@@ -1,27 +1,23 @@
 """What a tree splits on: a formula's terms as plain columns, on any table."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
 from coincide.data.codes import as_category, factorize, joint_category, observed
-from coincide.data.column import Column, dates, objects
+from coincide.data.column import Column, objects
 from coincide.data.source import Table
-from coincide.data.units import instants
 from coincide.errors import CoincideError, listing
 from coincide.formula.evaluation import evaluate
 from coincide.formula.expression import Expression, Name, columns_of, source
 from coincide.formula.feature import Feature, Term
-from coincide.trees.zones import zone_error
 
 Kind = Literal["number", "date", "duration", "category"]
-
-_OFFSET = re.compile(r"\d[T ]\d.*[Z+-]")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +47,7 @@ class Input:
         term: The name of the formula's term that it comes from.
         levels: Of a category: those seen in training, or all if ordered. Codes are positions.
         gaps: Whether it was ever missing in training.
-        zoned: Whether its dates had a time zone, and so are in UTC.
+        zone: The time zone that its dates had, in which rules show them. The values are in UTC.
         element: Its position in a vector.
         origin: What is subtracted from integers that floats could not tell apart.
     """
@@ -63,7 +59,7 @@ class Input:
     gaps: bool = False
     levels: np.ndarray = field(default_factory=lambda: np.empty(0, object))
     ordered: bool = False
-    zoned: bool = False
+    zone: str = ""
     element: int | None = None
     key: Key | None = None
     origin: int = 0
@@ -71,6 +67,10 @@ class Input:
     @property
     def columns(self) -> tuple[str, ...]:
         return self.key.term.columns if self.key else columns_of(self.expression)
+
+    @cached_property
+    def has_mixed_levels(self) -> bool:
+        return mixes_text(self.levels)
 
     def read(self, table: Table) -> np.ndarray:
         """Numbers or level codes, with NaN for missing and -1 for a level that is new."""
@@ -87,10 +87,10 @@ class Input:
         if self.element is not None and column.kind == "vector":
             if self.element < column.values.shape[1]:
                 return column.values[:, self.element]
-        elif self.element is None and column.kind == "category":
+        elif self.element is None and (self.kind, column.kind) == ("number", "category"):
             column = observed(column)
-            if (parsed := self._parsed(column.levels)) is not None:
-                return np.append(parsed, np.nan)[column.values]
+            with suppress(ValueError, TypeError, ArithmeticError):
+                return np.append(_level_numbers(column.levels, self.origin), np.nan)[column.values]
         was = self.kind if self.element is None else "vector"
         found = "shorter vectors" if kind_of(column) == was else f"{kind_of(column)}s"
         if len(column.levels):
@@ -99,20 +99,16 @@ class Input:
             f"{self.name!r} was a {was} when the tree was fitted, but here it holds {found}."
         )
 
-    def _parsed(self, levels: np.ndarray) -> np.ndarray | None:
-        """The numbers or times that some levels spell, if they all do."""
-        if self.kind == "number":
-            with suppress(ValueError, TypeError, ArithmeticError):
-                if self.origin:
-                    return np.array([Decimal(str(v)) - self.origin for v in levels], np.float64)
-                return levels.astype(np.float64)
-        if self.kind != "date" or not all(isinstance(level, str) for level in levels):
-            return None
-        if (times := instants(levels)) is None:
-            return None
-        if any(bool(_OFFSET.search(level)) != self.zoned for level in levels[~np.isnat(times)]):
-            raise zone_error(self.name, self.zoned)
-        return dates(self.name, times).values
+
+def _level_numbers(levels: np.ndarray, origin: int) -> np.ndarray:
+    if origin:
+        return np.array([Decimal(str(level)) - origin for level in levels], np.float64)
+    return levels.astype(np.float64)
+
+
+def mixes_text(levels: np.ndarray) -> bool:
+    """Whether some levels are text and others are not."""
+    return len({isinstance(level, str) for level in levels.tolist()}) > 1
 
 
 def kind_of(column: Column) -> Any:
@@ -222,7 +218,7 @@ def _plain(template: Input, column: Column) -> list[tuple[Input, np.ndarray]]:
             for at, values in enumerate(column.values.T)
         ]
     if column.kind != "category":
-        one = replace(template, zoned=bool(column.zone), origin=_origin(column))
+        one = replace(template, zone=column.zone, origin=_origin(column))
         return [(one, _measured(column, one.origin))]
     column = column if column.ordered else observed(column)  # an unseen level keeps its rank
     codes = np.where(column.missing, np.nan, column.values)

@@ -7,12 +7,10 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from coincide.trees.kernel import by_reference, entry, few, inlined, inner
+from coincide.trees.kernel import ONE, ZERO, by_reference, entry, few, inlined, inner
 from coincide.trees.table import MOST_SCANNED
 
 MEMORY = np.dtype([("key", np.int64), ("cost", np.float64)], align=True)
-# Typed, since numba compiles a function again for each literal argument.
-_ZERO, _ONE = np.intp(0), np.intp(1)
 ENTROPY, GINI, GAIN_RATIO = 1, 2, 3  # the forms of criterion that can be scanned
 NAT = 2.0**40  # one nat, in the integers of the table of x log x
 
@@ -101,7 +99,7 @@ def packed_cost(judge: Judge, key: int) -> float:
     known = judge.memory[mixed & np.uint64(len(judge.memory) - 1)]
     if known.key != key:
         unpack(judge, key, judge.unpacked)
-        known.key, known.cost = key, _ask(judge, judge.unpacked, _ZERO, _ONE)
+        known.key, known.cost = key, _ask(judge, judge.unpacked, ZERO, ONE)
     return known.cost
 
 
@@ -109,13 +107,13 @@ def packed_cost(judge: Judge, key: int) -> float:
 def cost(judge: Judge, children: np.ndarray, child: int) -> float:
     """Weight times impurity of one row of `children`."""
     key = packed(judge, children, child)
-    return packed_cost(judge, key) if key >= 0 else _ask(judge, children, child, _ONE)
+    return packed_cost(judge, key) if key >= 0 else _ask(judge, children, child, ONE)
 
 
 @inlined
 def score(judge: Judge, children: np.ndarray, count: int) -> float:
     """Weight times score of the split into the first `count` rows of `children`."""
-    return _ask(judge, children, _ZERO, count)
+    return _ask(judge, children, ZERO, count)
 
 
 @inner

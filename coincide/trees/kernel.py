@@ -7,6 +7,7 @@ They work in arrays that the caller allocates, so they need no reference counts.
 import zlib
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate
@@ -21,6 +22,10 @@ inner = kernel(no_cpython_wrapper=True, **_BARE)
 inlined = kernel(no_cpython_wrapper=True, forceinline=True, **_BARE)
 # For a long function with one caller: numba would otherwise optimise all that it calls once more.
 pasted = kernel(inline="always", **_BARE)
+
+# numba compiles a function again for each literal argument, but not for these.
+ZERO: Any = np.intp(0)
+ONE: Any = np.intp(1)
 
 
 @intrinsic

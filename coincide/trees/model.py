@@ -1,18 +1,25 @@
 """A fitted tree: its splits, what they read, and what each node holds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from coincide.data.codes import observed
+from coincide.data.measurements import as_measured
 from coincide.data.source import Table
+from coincide.errors import CoincideError
+from coincide.formula.expression import Name
 from coincide.runtime.workers import Workers, spans
 from coincide.trees.inputs import Input
 from coincide.trees.nodes import Shape, leaves_of
-from coincide.trees.zones import check_zones
+from coincide.trees.zones import check_zones, clock_at
 
 _CELLS_PER_BLOCK = 400_000
+_READ_AS: dict[str, Any] = dict.fromkeys(["number", "float32", "long"], "number")
+_READ_AS |= dict.fromkeys(["date", "instant", "duration"], "date")
 _TIME_UNITS = (86_400e6, 3_600e6, 60e6, 1e6, 1e3, 1.0)  # from a day down, in microseconds
 
 
@@ -25,6 +32,7 @@ class Model:
         kinds: What each column that they read held in training.
         counts: The training weight of each class in each node.
         scale: What the priors multiply each class's weight by.
+        spellings: The decimal mark or order of dates of each column that came as text.
     """
 
     shape: Shape
@@ -33,6 +41,7 @@ class Model:
     classes: np.ndarray
     counts: np.ndarray
     scale: np.ndarray
+    spellings: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def shares(self) -> np.ndarray:
@@ -80,11 +89,19 @@ class Model:
         split = self.shape.nodes[node]
         return self.shape.routes[split["first_route"] : split["end_route"]]
 
+    def branch_codes(self, node: int) -> list[list[int]]:
+        """The codes that a node lists for each of its branches."""
+        found: list[list[int]] = [[] for _ in self.children(node)]
+        for code, branch in self.routes(node).tolist():
+            found[branch].append(code)
+        return found
+
     def locate(self, table: Table, workers: Workers) -> np.ndarray:
         """The leaf that each row of a table reaches."""
         rows = len(next(iter(table.values()), ()))
         if not self.inputs or not rows:
             return np.zeros(rows, np.uint32)
+        table = {**table, **self._measurements(table)}
         check_zones(table, self.kinds)
         columns = [one.read(table) for one in self.inputs]
 
@@ -93,6 +110,30 @@ class Model:
 
         blocks = spans(rows, max(256, _CELLS_PER_BLOCK // len(columns)))
         return np.concatenate(list(workers.map(descend, blocks, "Predicting")))
+
+    def _measurements(self, table: Table) -> Table:
+        """Those columns of numbers or times that come as text here, read as in training."""
+        measured = dict.fromkeys(
+            name
+            for one in self.inputs
+            if one.kind != "category" or not isinstance(one.expression, Name)
+            for name in one.columns
+        )
+        found = {}
+        for name in measured:
+            kind, column = _READ_AS.get(self.kinds[name]), table[name]
+            if not kind or column.kind != "category" or column.missing.all():
+                continue
+            column = observed(column)
+            if all(isinstance(level, str) for level in column.levels.tolist()):
+                text = replace(column, plain_text=True)
+                try:
+                    found[name] = as_measured(text, kind, self.spellings.get(name))
+                except CoincideError as error:
+                    raise CoincideError(
+                        f"{name!r} was a {kind} when the tree was fitted. {error}"
+                    ) from None
+        return found
 
     def importances(self) -> dict[str, float]:
         """Each term's share of the information that the splits gain about the label."""
@@ -119,7 +160,9 @@ def finished(
     for position, column in enumerate(used):
         one, cuts = inputs[column], split[renumbered == position]
         if one.kind in ("date", "duration"):
-            nodes["threshold"][cuts] = _round_times(nodes["threshold"][cuts], values[column])
+            nodes["threshold"][cuts] = _round_times(
+                nodes["threshold"][cuts], values[column], one.zone
+            )
         elif one.ordered:
             codes = np.arange(len(one.levels))
             for node in (nodes[at] for at in cuts if nodes["other"][at] < 0):
@@ -133,15 +176,15 @@ def finished(
     return Shape(nodes, np.concatenate(routes).astype(np.int32)), kept
 
 
-def _round_times(thresholds: np.ndarray, values: np.ndarray) -> np.ndarray:
+def _round_times(thresholds: np.ndarray, values: np.ndarray, zone: str) -> np.ndarray:
     """Move each threshold to just before the roundest time that parts the same values."""
     known = np.unique(values[~np.isnan(values)])
     above = np.searchsorted(known, thresholds, side="right").clip(1, len(known) - 1)
     low, high = known[above - 1], known[above]
-    bounds = high
+    bounds, ahead = high, np.array([clock_at(time, zone)[0] for time in thresholds.clip(low, high)])
     for unit in reversed(_TIME_UNITS):
-        first, last = np.floor(low / unit) + 1, np.floor(high / unit)
-        nearest = np.clip(np.round(thresholds / unit), first, last) * unit
+        first, last = np.floor((low + ahead) / unit) + 1, np.floor((high + ahead) / unit)
+        nearest = np.clip(np.round((thresholds + ahead) / unit), first, last) * unit - ahead
         bounds = np.where((low < nearest) & (nearest <= high), nearest, bounds)
     return np.where(np.isinf(thresholds), thresholds, np.nextafter(bounds, -np.inf))
 

@@ -36,6 +36,18 @@ def traits_of(costs: Costs, is_score: bool, scale: np.ndarray, weight: float) ->
     return Traits(monotone)
 
 
+def prefers_mixtures(costs: Costs, is_score: bool, scale: np.ndarray) -> bool:
+    """Whether a criterion has the wrong sign, so that it would part the classes least."""
+    pure = np.diag(60 / scale.clip(1e-9))[scale > 0]
+    if len(pure) < 2:
+        return False
+    if is_score:
+        mixed, parted = costs(np.array([[pure[:2].mean(axis=0)] * 2, pure[:2]]))
+        return bool(parted < mixed - 1e-9)
+    found = costs(np.vstack([pure.mean(axis=0), pure])[:, None])
+    return bool((found[1:] > found[0] + 1e-9).all())
+
+
 def _never_falls(before: np.ndarray, after: np.ndarray) -> bool:
     return bool((before >= -1e-9).all() and (after >= before - 1e-9 * (1 + np.abs(before))).all())
 

@@ -5,13 +5,15 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from coincide.display.summary import percent, shown
-from coincide.trees.inputs import Input
+from coincide.trees.inputs import Input, mixes_text
 from coincide.trees.model import Model, time_after
+from coincide.trees.zones import date_text
 
 
 class Rule(str):
@@ -33,6 +35,7 @@ class Rule(str):
 
     @property
     def condition(self) -> str:
+        """The conditions joined by "and"."""
         return " and ".join(self.conditions) or "always"
 
 
@@ -53,52 +56,70 @@ class Allowed:
     negated: bool = True  # whether `codes` are the levels that do not lead here
     missing: bool = True
 
-    def narrowed(self, model: Model, child: int) -> "Allowed":
-        """Those of the values that also take the branch to `child`."""
-        parent = model.parents[child]
-        node = model.shape.nodes[parent]
-        branch = child - node["child"]
-        allowed = replace(self, missing=self.missing and bool(node["missing"] == branch))
-        if node["other"] < 0:
-            if branch:
-                return replace(allowed, low=max(self.low, float(node["threshold"])))
-            return replace(allowed, high=min(self.high, float(node["threshold"])))
-        codes, branches = model.routes(parent).T
-        if node["other"] == branch:
-            barred = frozenset(codes[branches != branch].tolist())
-            return replace(
-                allowed, codes=self.codes | barred if self.negated else self.codes - barred
-            )
-        taken = frozenset(codes[branches == branch].tolist())
-        taken = taken - self.codes if self.negated else taken & self.codes
-        return replace(allowed, codes=taken, negated=False)
+    def parted(self, model: Model, at: int) -> list["Allowed"]:
+        """Those of the values that take each branch of a node."""
+        node = model.shape.nodes[at]
+        threshold, other = float(node["threshold"]), int(node["other"])
+        if other < 0:
+            parts = [
+                replace(self, high=min(self.high, threshold)),
+                replace(self, low=max(self.low, threshold)),
+            ]
+        else:
+            listed = list(map(frozenset, model.branch_codes(at)))
+            parts = [self._among(codes) for codes in listed]
+            barred = frozenset[int]().union(*listed[:other], *listed[other + 1 :])
+            rest = self.codes | barred if self.negated else self.codes - barred
+            parts[other] = replace(self, codes=rest)
+        return [
+            part if branch == node["missing"] else replace(part, missing=False)
+            for branch, part in enumerate(parts)
+        ]
+
+    def _among(self, codes: frozenset[int]) -> "Allowed":
+        taken = codes - self.codes if self.negated else codes & self.codes
+        return replace(self, codes=taken, negated=False)
 
 
 def rules_of(model: Model, leaves: Iterable[int]) -> Rules:
-    """The rules of some leaves, given by their places from the left."""
-    known: dict[int, dict[int, tuple[Allowed, str]]] = {0: {}}
-    classes, rules = model.classes.tolist(), []
-    for leaf in leaves:
-        path = [node := int(model.leaves[leaf])]
-        while path[-1] not in known:
-            path.append(int(model.parents[path[-1]]))
-        for child in reversed(path[:-1]):
-            above = known[parent := int(model.parents[child])]
-            column = int(model.shape.nodes["column"][parent])
-            allowed = above.get(column, (Allowed(), ""))[0].narrowed(model, child)
-            known[child] = above | {column: (allowed, describe(model.inputs[column], allowed))}
-        conditions = tuple(text for _, text in known[node].values())
-        prediction = classes[model.winners[node]]
-        support = float(model.counts[node].sum())
-        support = int(support) if support.is_integer() else support
-        error = 1 - float(model.shares[node].max())
-        opening = f"if {' and '.join(conditions)} then" if conditions else "always"
-        size = f"{shown(support)} row{'s' * (support != 1)}"
-        rule = Rule(f"{opening} {level_text(prediction)}  ({size}, {percent(error)} error)")
-        rule.conditions, rule.prediction, rule.leaf = conditions, prediction, int(leaf)
-        rule.support, rule.error = support, error
-        rules.append(rule)
+    """The rules of some leaves, given by their places from the left, in that order."""
+    places = {int(model.leaves[leaf]): int(leaf) for leaf in leaves}
+    wanted = {-1}  # those leaves and all above them
+    for node in places:
+        while node not in wanted:
+            wanted.add(node)
+            node = int(model.parents[node])
+    classes, rules = list(zip(model.classes.tolist(), class_texts(model), strict=True)), []
+    stack: list[tuple[int, dict[int, Allowed], dict[int, str]]] = [(0, {}, {})]
+    while stack:
+        node, path, texts = stack.pop()
+        if node in places:
+            rules.append(_rule(model, places[node], tuple(texts.values()), classes))
+        if not (children := model.children(node)):
+            continue
+        column = int(model.shape.nodes["column"][node])
+        parts = path.get(column, Allowed()).parted(model, node)
+        for child, allowed in zip(children[::-1], parts[::-1], strict=True):
+            if child in wanted:
+                text = describe(model.inputs[column], allowed)
+                stack.append((child, path | {column: allowed}, texts | {column: text}))
     return Rules(rules)
+
+
+def _rule(
+    model: Model, leaf: int, conditions: tuple[str, ...], classes: list[tuple[Any, str]]
+) -> Rule:
+    node = model.leaves[leaf]
+    prediction, outcome = classes[model.winners[node]]
+    support = float(model.counts[node].sum())
+    support = int(support) if support.is_integer() else support
+    error = 1 - float(model.shares[node].max())
+    opening = f"if {' and '.join(conditions)} then" if conditions else "always"
+    size = f"{shown(support)} row{'s' * (support != 1)}"
+    rule = Rule(f"{opening} {outcome}  ({size}, {percent(error)} error)")
+    rule.conditions, rule.prediction, rule.leaf = conditions, prediction, leaf
+    rule.support, rule.error = support, error
+    return rule
 
 
 def describe(one: Input, allowed: Allowed) -> str:
@@ -130,13 +151,8 @@ def _bound(one: Input, threshold: float) -> str:
     if one.kind == "number":
         return repr(threshold + 0.0).removesuffix(".0")
     if one.kind == "date":
-        return date_text(time_after(threshold), " UTC" if one.zoned else "")
+        return date_text(time_after(threshold), one.zone)
     return str(timedelta(microseconds=time_after(threshold))).removesuffix(", 0:00:00")
-
-
-def date_text(microseconds: int, zone: str) -> str:
-    text = str(np.datetime64(microseconds, "us")).rstrip("0").rstrip(".")
-    return (text.replace("T", " ") + zone).removesuffix(" 00:00:00")
 
 
 def _levels(name: str, one: Input, allowed: Allowed) -> str | None:
@@ -144,29 +160,38 @@ def _levels(name: str, one: Input, allowed: Allowed) -> str | None:
     count = len(one.levels) - len(allowed.codes) if allowed.negated else len(allowed.codes)
     if count in (0, len(one.levels)):
         return "" if count else None
-    inside = np.full(len(one.levels), allowed.negated)
-    inside[list(allowed.codes)] = not allowed.negated
-    codes = np.flatnonzero(inside)
+    text_of = partial(level_text, quoted=one.has_mixed_levels, zone=one.zone)
+    codes = np.array(sorted(allowed.codes), np.intp)
+    if allowed.negated:
+        codes = np.delete(np.arange(len(one.levels)), codes)
     if count == 1:
-        return f"{name} is {level_text(one.levels[codes[0]])}"
+        return f"{name} is {text_of(one.levels[codes[0]])}"
     if one.ordered and codes[-1] - codes[0] == count - 1:
-        first, last = (level_text(one.levels[code]) for code in codes[[0, -1]])
-        if codes[-1] == len(inside) - 1:
+        first, last = (text_of(one.levels[code]) for code in codes[[0, -1]])
+        if codes[-1] == len(one.levels) - 1:
             return f"{name} >= {first}"
         return f"{f'{first} <= ' if codes[0] else ''}{name} <= {last}"
-    if count > max(3, len(inside) - count):
-        barred = list(map(level_text, one.levels[~inside]))
+    if count > max(3, len(one.levels) - count):
+        barred = list(map(text_of, np.delete(one.levels, codes)))
         listed = f"is not {barred[0]}" if len(barred) == 1 else f"not in {{{', '.join(barred)}}}"
         return f"{name} {listed}"
-    return f"{name} in {{{', '.join(map(level_text, one.levels[codes]))}}}"
+    return f"{name} in {{{', '.join(map(text_of, one.levels[codes]))}}}"
 
 
-def level_text(level: Any) -> str:
-    """A level as it is, or in quotes where it could be read as part of the rule."""
+def level_text(level: Any, *, quoted: bool = False, zone: str = "") -> str:
+    """A level as it is, or in quotes where it could be read as part of the rule.
+
+    `quoted` puts all text in quotes, so that "1" differs from 1.
+    """
     if isinstance(level, np.datetime64):
-        return date_text(int(level.astype("M8[us]").astype(np.int64)), "")
+        return date_text(int(level.astype("M8[us]").astype(np.int64)), zone)
     text = shown(str(level))
     words = {"and", "or", "not", "then", "missing", "anything"}.intersection(text.split())
     unclear = not text or text != text.strip() or words or any(c in text for c in ",{}")
     unclear = unclear and not re.fullmatch(r"[(\[][^,]+, [^,]+[)\]]", text)  # an interval
-    return f'"{text}"' if unclear and isinstance(level, str) else text
+    return f'"{text}"' if (quoted or unclear) and isinstance(level, str) else text
+
+
+def class_texts(model: Model) -> list[str]:
+    mixed = mixes_text(model.classes)
+    return [level_text(name, quoted=mixed) for name in model.classes]

@@ -13,7 +13,7 @@ import numpy as np
 
 from coincide.trees.cuts import add_rows, count_present
 from coincide.trees.judge import GAIN_RATIO, GINI, NAT, Judge
-from coincide.trees.kernel import few, inlined, inner
+from coincide.trees.kernel import ZERO, few, inlined, inner
 from coincide.trees.table import Search, Table
 
 _PENALTIES = np.array([0.0, np.inf])  # looked up, because a jump would be mispredicted
@@ -31,7 +31,7 @@ def prepare_scan(judge: Judge, search: Search, rows: int) -> None:
     gini = judge.form == GINI
     place = squares = 0
     for k in range(few(search.total.shape[1])):
-        count = np.int64(search.total[0, k])
+        count = int(search.total[0, k])
         squares += count * count
         for low in range(count):
             high = count - low
@@ -117,7 +117,7 @@ def scan_cuts(
     values = table.values[column]
     present = count_present(table, column, rows)
     gaps = len(rows) - present
-    best, best_at, best_side = floor, np.intp(0), np.intp(0)
+    best, best_at, best_side = floor, ZERO, ZERO
     if present == 0 or (table.tied[column] and values[rows[0]] == values[rows[-1]]):
         return best, 0, False
     for side in range(few(1 + (gaps > 0))):

@@ -6,7 +6,7 @@ import numpy as np
 
 from coincide.trees.cuts import add_rows, best_cut
 from coincide.trees.judge import NAT, Judge, cost, gain
-from coincide.trees.kernel import few, inlined, inner
+from coincide.trees.kernel import ZERO, few, inlined, inner
 from coincide.trees.scanning import can_scan, prepare_scan, scan_cuts
 from coincide.trees.subsets import best_subset, branch_per_level, count_levels
 from coincide.trees.table import Search, Table
@@ -40,7 +40,7 @@ def open_node(table: Table, rows: np.ndarray, judge: Judge, search: Search) -> t
         return 0.0, 0.0
     if can_scan(table, judge, rows):
         prepare_scan(judge, search, len(rows))
-    return weight, 0.0 if judge.is_score else cost(judge, search.total, np.intp(0))
+    return weight, 0.0 if judge.is_score else cost(judge, search.total, ZERO)
 
 
 @inlined
@@ -63,7 +63,7 @@ def _deviance(judge: Judge, counts: np.ndarray, row: int) -> float:
 @inner
 def evidence_for(judge: Judge, search: Search, branches: int) -> float:
     """The deviance that the last split searched removes: its likelihood-ratio statistic."""
-    evidence = _deviance(judge, search.total, np.intp(0))
+    evidence = _deviance(judge, search.total, ZERO)
     for branch in range(few(branches)):
         evidence -= _deviance(judge, search.children, branch)
     return evidence

@@ -6,7 +6,7 @@ import numpy as np
 
 from coincide.trees.cuts import threshold_between
 from coincide.trees.judge import Judge
-from coincide.trees.kernel import by_reference, entry, few, inlined, inner, pasted
+from coincide.trees.kernel import ZERO, by_reference, entry, few, inlined, inner, pasted
 from coincide.trees.nodes import Shape
 from coincide.trees.partitioning import mark_branches, partition
 from coincide.trees.selection import (
@@ -145,9 +145,9 @@ def _merit_ahead(
     weight, cost = open_node(table, rows, judge, search)
     split = split_column(table, column, rows, judge, search, weight, cost, -np.inf)
     mark_branches(table.values[column], rows, split, search, room.branch_of)
-    ahead, edges, first = room.order_ahead, room.edges, np.int64(0)
+    ahead, edges = room.order_ahead, room.edges
     partition(
-        table.order, start, stop, ahead, first, room.branch_of, split.branches, edges, room.spare
+        table.order, start, stop, ahead, ZERO, room.branch_of, split.branches, edges, room.spare
     )
     merit = split.merit
     best, merits = room.columns[-1:], room.merits[-1:]

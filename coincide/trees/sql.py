@@ -7,7 +7,7 @@ import numpy as np
 
 from coincide.data.cases import Case, Operand, Test
 from coincide.errors import CoincideError
-from coincide.trees.rules import date_text
+from coincide.trees.zones import date_text
 
 _MOST_CHARACTERS = 100_000  # of one term, since some functions repeat their operands
 _REMAINDER = "({0} - {1} * FLOOR({0} / NULLIF({1}, 0)))"
@@ -103,7 +103,7 @@ def _test(test: Test) -> str:
             last = str(np.datetime64(bound - 1, "us")).replace("T", " ")
             return f"{operand} {'<=' if test.relation == 'before' else '>'} '{last}+00:00'"
         case "before" | "from":
-            time = date_text(bound, "")
+            time = date_text(bound)
             return f"{operand} {'<' if test.relation == 'before' else '>='} '{time}'"
         case "present":
             return f"{_part(test.operand)} IS NOT NULL"

@@ -4,7 +4,7 @@ import numpy as np
 
 from coincide.trees.cuts import add_rows, complete, first_above, keep_trial
 from coincide.trees.judge import Judge, gain
-from coincide.trees.kernel import few, inlined, inner, pasted
+from coincide.trees.kernel import ZERO, few, inlined, inner, pasted
 from coincide.trees.table import Search, Table
 
 
@@ -12,7 +12,7 @@ from coincide.trees.table import Search, Table
 def count_levels(table: Table, column: int, rows: np.ndarray, search: Search) -> int:
     """Count the classes in each level that the node holds. Returns the number of levels."""
     values = table.values[column]
-    levels = start = np.intp(0)
+    levels = start = ZERO
     while start < len(rows):
         value = values[rows[start]]
         end = len(rows) if np.isnan(value) else first_above(values, rows, start, len(rows), value)

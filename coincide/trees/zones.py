@@ -1,21 +1,38 @@
-"""Keeping a tree's times the same instants, whichever zone new rows come in."""
+"""Times with a zone: held as instants, and shown on the clock of the training rows."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from functools import lru_cache
+from zoneinfo import ZoneInfo
+
+import numpy as np
 
 from coincide.data.source import Table
 from coincide.data.units import instant
 from coincide.errors import CoincideError
 from coincide.formula.evaluation import evaluate
 from coincide.formula.expression import Call, Constant, Expression, columns_of, constant
+from coincide.trees.inputs import Input
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_MICROSECOND = timedelta(microseconds=1)
 
 
-def anchored(expression: Expression, table: Table) -> Expression:
+def with_zones(one: Input, table: Table) -> Input:
+    """An input that keeps its meaning away from the training table."""
+    dated = one.levels.dtype.kind == "M"
+    zone = max(table[name].zone for name in one.columns) if dated else one.zone
+    return replace(one, expression=_anchored(one.expression, table), zone=zone)
+
+
+def _anchored(expression: Expression, table: Table) -> Expression:
     """Write in UTC each date that a formula gave on the clock of a training column."""
     if not isinstance(expression, Call):
         return expression
-    parts = [anchored(part, table) for part in expression.arguments]
+    parts = [_anchored(part, table) for part in expression.arguments]
     if expression.target is None and any(table[name].zone for name in columns_of(*parts)):
         zone = max(evaluate(part, table).zone for part in parts if columns_of(part))
 
@@ -39,10 +56,10 @@ def check_zones(table: Table, kinds: Mapping[str, str]) -> None:
         if kind not in ("date", "instant") or column.dtype.kind != "M":
             continue
         if bool(column.zone) != (kind == "instant") and not column.missing.all():
-            raise zone_error(name, kind == "instant")
+            raise _zone_error(name, kind == "instant")
 
 
-def zone_error(name: str, had_zone: bool) -> CoincideError:
+def _zone_error(name: str, had_zone: bool) -> CoincideError:
     if had_zone:
         return CoincideError(
             f"{name!r} had a time zone when the tree was fitted, but here it has none. "
@@ -52,3 +69,32 @@ def zone_error(name: str, had_zone: bool) -> CoincideError:
         f"{name!r} had no time zone when the tree was fitted, but here it has one. "
         "Convert these times to the clock of the training rows, and remove the zone."
     )
+
+
+def clock_at(microseconds: float, zone: str) -> tuple[int, str]:
+    """The microseconds by which a zone is ahead of UTC at an instant, and its name then."""
+    if not zone:
+        return 0, ""
+    try:
+        local = (_EPOCH + microseconds * _MICROSECOND).astimezone(_rules_of(zone))
+    except OverflowError:  # outside the years 1 to 9999
+        local = _EPOCH
+    return (local.utcoffset() or timedelta()) // _MICROSECOND, local.tzname() or ""
+
+
+def date_text(microseconds: int, zone: str = "") -> str:
+    """An instant on a zone's clock, without a time of day if that is midnight."""
+    ahead, name = clock_at(microseconds, zone)
+    text = str(np.datetime64(microseconds + ahead, "us")).rstrip("0").rstrip(".")
+    return f"{text.replace('T', ' ').removesuffix(' 00:00:00')} {name}".rstrip()
+
+
+@lru_cache(maxsize=64)
+def _rules_of(zone: str) -> tzinfo:
+    """The zone of a name or an offset; UTC if this machine does not know it."""
+    with suppress(ValueError, KeyError, OSError):
+        if offset := re.fullmatch(r"(?:UTC)?([+-]\d\d:?\d\d)", zone):
+            return timezone(datetime.strptime(offset[1], "%z").utcoffset() or timedelta())
+        if re.fullmatch(r"[\w+/-]{1,64}", zone, re.ASCII):
+            return ZoneInfo(zone)
+    return UTC

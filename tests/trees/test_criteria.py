@@ -44,6 +44,10 @@ def test_values_match_closed_forms():
     assert value("parzen(3, 'box', 0.5)", counts) == pytest.approx(value("renyi(3)", counts))
 
 
+def test_scikit_learns_names_are_known():
+    assert fit("entropy").rules() == fit("log_loss").rules() == fit("shannon").rules()
+
+
 def test_parzen_finds_neighbouring_ranks_less_mixed():
     ranks = np.arange(3.0)
     assert value("parzen", [1, 1, 0], ranks) < value("parzen", [1, 0, 1], ranks)
@@ -123,6 +127,8 @@ def fails_when_pure(counts):
         ("renyi(__import__('os'))", "cannot be read"),
         ("parzen(kernel='gauss')", "Did you mean 'gaussian'"),
         ("parzen(bandwidth=0)", "positive"),
+        (lambda counts: (shares(counts) ** 2).sum(), "must be lowest .* change its sign"),
+        (Criterion("worst", score=lambda children: -children.std()), "must be highest"),
         (3, "a name or a function"),
         (fails_when_pure, "fails_when_pure failed on the counts .*too pure"),
         (lambda counts: np.log(counts).sum(), "must give a finite number"),

@@ -135,7 +135,7 @@ def test_times_with_a_zone_are_instants(tmp_path):
     tree = coincide.tree(
         "y ~ x", frame.with_columns(pl.col("x").dt.convert_time_zone("Asia/Tokyo"))
     )
-    assert tree.rules()[0].condition == "x < 2024-01-01 10:00:00 UTC"
+    assert tree.rules()[0].condition == "x < 2024-01-01 19:00:00 JST"
     assert_all_agree(tree, frame, tmp_path)
     assert in_sqlite(tree.to_sql(), pl.DataFrame({"x": times})) == frame["y"].to_list()
 

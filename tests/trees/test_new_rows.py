@@ -1,5 +1,7 @@
 """New rows whose types or levels differ from those of the training rows."""
 
+import datetime as dt
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -72,3 +74,38 @@ def test_no_terms_give_one_leaf(tmp_path, prune):
     assert (tree.n_leaves, tree.training_error, tree.to_sql()) == (1, 10 / 24, "TRUE")
     assert tree.predict(frame[["x"]]).tolist() == [True] * 24
     assert coincide.TreeClassifier("~ 1").fit(frame[["x"]], LATE).predict(frame).all()
+
+
+@pytest.mark.parametrize(
+    ("zone", "name"),
+    [
+        ("Asia/Kolkata", "IST"),
+        ("Europe/Paris", "CEST"),
+        (dt.timezone(dt.timedelta(hours=-3)), "UTC-03:00"),
+    ],
+)
+def test_rules_read_on_the_clock_of_the_training_rows(tmp_path, zone, name):
+    times = pd.to_datetime(["2024-06-01 15:00", "2024-06-02 07:00"]).tz_localize(zone)
+    for term, first in [("x", "x < 2024-06-02"), ("C(x)", "x is 2024-06-01 15:00:00")]:
+        fitted(times, [0, 1], term).save(tmp_path / "tree.json")
+        tree = coincide.load_tree(tmp_path / "tree.json")
+        assert f"{first} {name}" in [rule.condition for rule in tree.rules()]
+        assert tree.predict({"x": times.tz_convert("UTC")}).tolist() == [0, 1]
+
+
+def test_a_number_and_the_text_that_spells_it_print_differently():
+    tree = fitted(pd.Series([1, "1"], dtype=object), ["a", "b"])
+    assert {r.condition: r.prediction for r in tree.rules()} == {"x is 1": "a", 'x is "1"': "b"}
+
+
+@pytest.mark.parametrize("dtype", [object, "category"])
+def test_text_in_new_rows_is_read_as_the_numbers_that_it_spells(dtype):
+    tree = fitted([1.0, 5000.0], [0, 1], "np.log(x)")
+    assert tree.predict({"x": pd.Series(["4,000.5", "2"], dtype=dtype)}).tolist() == [1, 0]
+
+
+def test_dates_keep_the_order_in_which_the_training_rows_spelt_them(tmp_path):
+    days = pd.date_range("2024-01-01", "2024-06-30")
+    fitted(days.strftime("%d/%m/%Y"), days.month > 3).save(tmp_path / "tree.json")
+    tree = coincide.load_tree(tmp_path / "tree.json")
+    assert tree.predict({"x": ["01/06/2024", "06/01/2024"]}).tolist() == [True, False]

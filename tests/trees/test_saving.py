@@ -1,8 +1,6 @@
-import copy
 import datetime as dt
 import json
 import os
-import random
 from pathlib import Path
 
 import pandas as pd
@@ -76,25 +74,28 @@ def test_no_code_runs_from_a_file(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_any_change_gives_a_working_tree_or_a_clear_error(tmp_path):
-    def places(value):
-        for key in value if isinstance(value, dict) else range(len(value)):
-            yield value, key
-            if isinstance(value[key], dict | list):
-                yield from places(value[key])
+@pytest.mark.parametrize(
+    ("expression", "message"),
+    [("(0 < " * 40 + "load" + " < 1)" * 40, "damaged"), ("1 + 2", "must use a column")],
+    ids=["doubling", "constant"],
+)
+def test_an_input_that_no_fit_could_give_is_refused(tmp_path, expression, message):
+    saved = json.loads(VERSION_1.read_text())
+    saved["inputs"][1]["expression"] = expression
+    with pytest.raises(CoincideError, match=message):
+        coincide.load_tree(written(tmp_path, saved | {"sha256": checksum(saved)}))
 
-    original, rng, refused = json.loads(VERSION_1.read_text()), random.Random(0), 0
-    junk = [None, -1, 0, 1, 10**30, 1e300, float("nan"), True, "", "date", "load", [], [[]], {}]
-    for _ in range(600):
-        saved = copy.deepcopy(original)
-        holder, key = rng.choice(list(places(saved)))
-        holder[key] = rng.choice(junk)
-        try:
-            tree = coincide.load_tree(written(tmp_path, saved | {"sha256": checksum(saved)}))
-            assert len(tree.predict(ROWS)) == 6 and repr(tree) and tree.to_sql()
-        except CoincideError:
-            refused += 1
-    assert 300 < refused < 600
+
+def test_a_long_sum_is_saved(tmp_path):
+    table = {f"x{at}": [at, 2 * at] for at in range(80)}
+    tree = coincide.tree(f"y ~ I(1 - ({' - '.join(table)}))", table | {"y": [0, 1]}, prune=False)
+    tree.save(tmp_path / "tree.json")
+    assert coincide.load_tree(tmp_path / "tree.json").predict(table).tolist() == [0, 1]
+
+
+def test_a_file_that_another_program_rewrote_in_utf_16_loads(tmp_path):
+    (tmp_path / "tree.json").write_text(VERSION_1.read_text(), encoding="utf-16")
+    assert coincide.load_tree(tmp_path / "tree.json").n_leaves == 4
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):

@@ -135,3 +135,10 @@ def test_files_and_dask_frames_are_predicted_in_order(tmp_path):
     assert tree.predict(parts).compute().to_dict() == frame["y"].to_dict()
     shares = tree.predict_proba(parts[parts["x"] > 50]).compute()
     assert shares["yes"].to_dict() == (frame["y"] == "yes")[frame["x"] > 50].to_dict()
+
+
+def test_a_root_with_too_many_branches_is_drawn_with_the_rest_as_one():
+    table = {"x": np.arange(60), "y": np.arange(60) % 2}
+    tree = coincide.tree("y ~ C(x)", table, splits="multiway", prune=False)
+    texts = [text.get_text() for text in tree.plot(max_leaves=5).texts]
+    assert texts[-2:] == ["56 other branches", "0: 50% of 56"]
