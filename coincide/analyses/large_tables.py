@@ -10,7 +10,6 @@ import numpy as np
 
 from coincide.analyses.drawing import Draw
 from coincide.analyses.large_census import Census, draw_with_census, pooled_moments, take_census
-from coincide.analyses.options import priors_from
 from coincide.analyses.sampling import Gaps, Sampler, refuse_many_classes
 from coincide.analyses.text_columns import with_measurements
 from coincide.counting.engine import dependence, without_dependent
@@ -132,7 +131,7 @@ class Large:
         unweighed = replace(self.sampler, options=replace(self.sampler.options, priors=None))
         sample = unweighed.sample(self.table)[0]
         held = [name in sample.classes for name in sizes]
-        if (priors := priors_from(self.sampler.options.priors, list(sizes))) is not None:
+        if (priors := self.sampler.options.priors_of(list(sizes))) is not None:
             sample = replace(sample, given_priors=priors[held] / priors[held].sum())
 
         def sum_over_rest(work: Callable[[Sample], Any]) -> Any:

@@ -25,33 +25,41 @@ def with_measurements(
     They are meant where a term cannot take text, as `near(x, 5)` cannot, and where a bare column
     holds measurements. Labels, groups and the `settled` columns always keep their text.
     """
+    needed, bare = _candidates(table, sampler, settled)
+    readings = {name: measured(table[name]) for name in table if name in needed or name in bare}
+    found = {name: reading for name, reading in readings.items() if reading is not None}
+    # Whole numbers may be codes, and are counted as such. A learner takes them as numbers where
+    # the table keeps other numbers as text too, or where as codes they would teach it nothing.
+    whole = {name for name in found if name not in needed and found[name].column.is_integer}
+    learning = sampler.left == "classes" and not for_counts
+    habit = any(found[name].column.kind == "number" for name in found.keys() - whole)
+    codes = {name for name in whole if not (learning and (habit or _is_sparse(table[name], table)))}
+    found = {name: reading for name, reading in found.items() if name not in codes}
+    for name, (column, doubt) in found.items():
+        if doubt:
+            raise CoincideError(
+                f"{name!r} holds {column.kind}s as text, but {doubt}. Convert the column, or write "
+                "it inside C() for categories."
+            )
+    note = f"The text of {listing(found)} was read as numbers or dates. C() keeps it as categories."
+    return table | {name: one.column for name, one in found.items()}, [note] if found else []
+
+
+def _candidates(
+    table: Table, sampler: Sampler, settled: Collection[str]
+) -> tuple[set[str], set[str]]:
+    """Of the text that may spell values, return what is needed as such, and what stands bare."""
     formula, per_row = sampler.formula, sampler.per_row
-    terms = formula.right if sampler.has_classes else formula.left + formula.right
     kept = {*settled, *sampler.options.by_columns, per_row.get("groups")}
     kept |= {name for term in formula.left if sampler.has_classes for name in term.columns}
     texts = {name for name in table if name not in kept and may_be_measured(table[name])}
-    terms = tuple(term for term in terms if texts.intersection(term.columns))
-    bare = {term.columns[0] for term in terms if _is_bare(term)}
+    if not texts:
+        return set(), set()
+    terms = [term for term in formula.left + formula.right if texts.intersection(term.columns)]
     needed = {name for term in terms if _needs_values(term, table) for name in term.columns}
-    needed |= {per_row.get("weights", "")}
-    learning = sampler.left == "classes" and not for_counts
-
-    read = {}
-    for name in filter(texts.__contains__, table):
-        text = table[name]
-        wanted = name in needed or (name in bare and len(text.levels) > _FEW_LEVELS)
-        if not wanted or (found := measured(text)) is None:
-            continue
-        # Whole numbers are as likely codes, which teach a learner nothing unless they repeat.
-        if name in needed or not found.column.is_integer or (learning and _is_sparse(text, table)):
-            if found.doubt:
-                raise CoincideError(
-                    f"{name!r} holds {found.column.kind}s as text, but {found.doubt}. Convert the "
-                    "column, or write it inside C() for categories."
-                )
-            read[name] = found.column
-    note = f"The text of {listing(read)} was read as numbers or dates. C() keeps it as categories."
-    return table | read, [note] if read else []
+    bare = (term.columns[0] for term in terms if _is_bare(term))
+    varied = {name for name in bare if len(table[name].levels) > _FEW_LEVELS}
+    return texts & {*needed, per_row.get("weights", "")}, varied
 
 
 def _is_bare(term: Term) -> bool:

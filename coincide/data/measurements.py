@@ -54,7 +54,7 @@ def measured(
     if guess is None or last.reading.noun == "boolean":
         return None
     words = guesser.values(misfits)
-    values = cells.select(last.value(text)).to_series()
+    values = cells.lazy().select(last.value(text)).collect().to_series()
     rounded = values.dtype == pl.Float64 and (values.abs() >= LARGEST_EXACT).any()
     if not kind and (len(words) > _FEW_WORDS or (rounded and values.is_duplicated().any())):
         return None

@@ -21,11 +21,17 @@ def few_groups(series: Sequence[pl.Series]) -> list[pl.Series] | None:
     return grouped(frame.lazy()).get_columns()
 
 
-def counted(series: Sequence[pl.Series]) -> pl.DataFrame:
-    """Return the rows with a last column, "count". They are collapsed if few differ."""
+def counted(series: Sequence[pl.Series], *, one_of_many: bool) -> pl.DataFrame:
+    """Return a chunk's rows with a last column, "count".
+
+    They are collapsed if few differ; or, to save memory in a long table, if many repeat.
+    """
+    frame = _by_position(series)
+    if one_of_many and _repeats(frame):
+        return grouped(frame.lazy())
     if (groups := few_groups(series)) is not None:
         return pl.DataFrame(groups)
-    return _by_position(series).with_columns(count=pl.lit(1, pl.Int64))
+    return frame.with_columns(count=pl.lit(1, pl.Int64))
 
 
 def grouped(frame: pl.LazyFrame) -> pl.DataFrame:
@@ -40,9 +46,15 @@ def compacted(frame: pl.DataFrame, most: float) -> pl.DataFrame | None:
     if frame.height > most:
         if keys.hash_rows().n_unique() > most:  # known far sooner than the groups themselves
             return None
-    elif not pays_to_collapse([numbers("", _probe(keys).to_numpy())], frame.height):
+    elif not _repeats(keys):
         return frame
     return frame.lazy().group_by(keys.columns).sum().collect(engine="streaming")
+
+
+def _repeats(frame: pl.DataFrame) -> bool:
+    if frame.height <= PROBE_ROWS or pl.Object in frame.dtypes:
+        return False
+    return pays_to_collapse([numbers("", _probe(frame).to_numpy())], frame.height)
 
 
 def _probe(frame: pl.DataFrame) -> pl.Series:

@@ -137,13 +137,17 @@ class PolarsStream(Stream):
     def _counted_chunks(self) -> Iterator[pl.DataFrame]:
         """Yield chunks with a last column of counts, collapsed where enough rows repeat."""
         if not self._is_plain_parquet:
-            yield from (counted(batch.get_columns()) for batch in self._batches())
+            for at, batch in enumerate(self._batches()):
+                yield counted(batch.get_columns(), one_of_many=at > 0)
             return
         repeating, slices = False, self.slices()
         with reading(self.title), self.workers.bar("Reading", len(slices)) as advance:
             for chunk in slices:
                 # While rows repeat, polars groups them as it reads, and never holds the chunk.
-                frame = grouped(chunk) if repeating else counted(chunk.collect().get_columns())
+                if repeating:
+                    frame = grouped(chunk)
+                else:
+                    frame = counted(chunk.collect().get_columns(), one_of_many=len(slices) > 1)
                 repeating = 2 * frame.height < frame["count"].sum()
                 yield frame
                 advance()

@@ -57,16 +57,6 @@ def instant(text: str, zone: str) -> np.datetime64:
     return np.datetime64(stamp.to_datetime64())
 
 
-def instants(texts: np.ndarray) -> np.ndarray | None:
-    """Read ISO dates or times as UTC, or return None if some text is neither."""
-    import pandas as pd
-
-    try:
-        return pd.to_datetime(texts, format="ISO8601", utc=True).tz_convert(None).to_numpy()
-    except ValueError:
-        return None
-
-
 def width_along(column: Column, value: object) -> float:
     """Return a width that a user wrote, in the units of the column's values."""
     if column.kind == "date" and not (isinstance(value, Real) and value == 0):

@@ -79,6 +79,13 @@ def test_whole_numbers_that_do_not_repeat_are_learnt_from():
     assert fitted.predict({"x": ["-4000", "4001"]}).tolist() == ["low", "high"]
 
 
+def test_whole_numbers_that_repeat_follow_the_other_columns():
+    data = {"age": (X // 500).astype(int).astype(str), "x": (X + 0.5).astype(str), "y": Y}
+    assert NOTE not in " ".join(coincide.tree("y ~ age", data).notes)
+    assert f"'age', 'x' {NOTE}" in " ".join(coincide.tree("y ~ age + x", data).notes)
+    assert f"of 'x' {NOTE}" in " ".join(coincidences("y ~ age + x", data).notes)
+
+
 def test_order_is_that_of_the_values():
     assert coincidences("~ I(a > b)", {"a": ["10", "8", "9"], "b": ["9", "7", "8"]}).counts == 3
     days = {"day": ["31/01/2024", "01/01/2024", "15/01/2024"]}

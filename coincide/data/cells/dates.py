@@ -50,7 +50,11 @@ class Dates(Reading):
         zoned = _zone(self.formats[0])
         timed = any("%M" in form for form in self.formats)
         dtype = pl.Datetime(self.unit) if timed else pl.Date()
-        parsed = [text.str.strptime(dtype, form, strict=False) for form in self.formats]
+        # An ISO date is parsed sooner than it is looked up in a cache.
+        parsed = [
+            text.str.strptime(dtype, form, strict=False, cache=form != "%Y-%m-%d")
+            for form in self.formats
+        ]
         parsed = [each.dt.replace_time_zone(None) for each in parsed] if zoned else parsed
         # %Y would take 24 for the year 24.
         earliest = pl.date(1678 if self.unit == "ns" else 100, 1, 1).cast(dtype)

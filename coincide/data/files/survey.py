@@ -12,7 +12,7 @@ from coincide.data.files.contents import reading
 from coincide.data.files.part import ROW, Part
 
 _MOST_ODD_CELLS = 500
-_BATCH_ROWS, _BATCH_CELLS = 500_000, 10_000_000
+_BATCH_ROWS, _BATCH_CELLS = 200_000, 10_000_000
 _TEXT = pl.col("text")
 
 
@@ -62,12 +62,14 @@ def survey(
         fields = {name: part.fields[name] for name in guesses if name in part.head}
         if not fields:
             continue
-        values = [guesses[name].value(pl.col(key)).alias(key) for name, key in fields.items()]
+        values = {f"{key} value": guesses[name].value(pl.col(key)) for name, key in fields.items()}
+        query = part.frame.select(ROW, *fields.values(), **values)
         rows = min(_BATCH_ROWS, _BATCH_CELLS // len(fields))
         with reading(part.title):
-            for batch in part.frame.select(ROW, *fields.values()).collect_batches(chunk_size=rows):
-                for (name, key), value in zip(fields.items(), batch.select(values), strict=True):
-                    tally, guess, text = tallies[name], guesses[name], batch[key]
+            for batch in query.collect_batches(chunk_size=rows):
+                for name, key in fields.items():
+                    tally, guess = tallies[name], guesses[name]
+                    text, value = batch[key], batch[f"{key} value"]
                     tally.add_values(value)
                     if hold:
                         tally.held.setdefault(position, []).append(value)
