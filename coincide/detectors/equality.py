@@ -9,6 +9,8 @@ def _equal(column: Column) -> Comparison:
     return Comparison(key=equal_codes(column)[0])
 
 
-EQUAL = Detector(
-    "C", _equal, volume=lambda column: 1.0, categorical=True, summary="The values are equal."
-)
+def _one_value(column: Column) -> float:
+    return 1.0
+
+
+EQUAL = Detector("C", _equal, volume=_one_value, categorical=True, summary="The values are equal.")

@@ -80,7 +80,8 @@ def evaluate(expression: Expression, table: Table) -> Any:
         else:
             value = target(*map(native, operands), **{k: native(v) for k, v in keywords.items()})
     if not columns:
-        return value.item() if isinstance(value, np.generic) else value
+        scalar = isinstance(value, np.generic | np.ndarray) and value.ndim == 0
+        return value.item() if scalar else value
     column = value if isinstance(value, Column) else as_column(name, value)
     if len(column) != len(columns[0]):
         raise CoincideError(f"{name} gave {len(column):,} values for {len(columns[0]):,} rows.")

@@ -22,6 +22,7 @@ _NEED_EVERY_DIGIT = {"np.subtract", "np.floor_divide", "np.remainder", *_COMPARI
 _MAY_WRAP = {"np.add", "np.subtract", "np.multiply", "np.negative", "np.power", "np.pow"}
 _READ_GAPS = {"np.nan_to_num", "np.fmax", "np.fmin", "np.isfinite"}
 _KEYWORDS = {"decimals", "min", "max", "a_min", "a_max", "nan", "posinf", "neginf", "bins", "right"}
+_MOST_DECIMALS = 308
 _MOST_OPERANDS = {"np.where": 3, "np.clip": 3, "np.nan_to_num": 1}
 
 
@@ -37,6 +38,10 @@ def apply_numpy(name: str, operands: list[Any], keywords: dict[str, Any]) -> Any
     # numpy's further arguments include `out`, which would write into the input.
     if len(operands) > most or set(keywords) - _KEYWORDS:
         raise CoincideError(f"{name} cannot take these arguments in a formula.")
+    if name in ("np.round", "np.around"):
+        decimals = operands[1] if len(operands) > 1 else keywords.get("decimals", 0)
+        if isinstance(decimals, int) and abs(decimals) > _MOST_DECIMALS:  # numpy loops over them
+            raise CoincideError(f"A number can be rounded to at most {_MOST_DECIMALS} decimals.")
     columns = [operand for operand in operands if isinstance(operand, Column)]
     if not columns:
         return _of_constants(name, operands, keywords)

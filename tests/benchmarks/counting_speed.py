@@ -5,7 +5,6 @@ import itertools
 import subprocess
 import sys
 import tempfile
-import time
 import tracemalloc
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 from scipy.spatial import KDTree
+from timing import best_time
 
 import coincide
 
@@ -20,16 +20,6 @@ TAILS = {
     "normal": lambda rng, shape: rng.normal(size=shape),
     "cauchy": lambda rng, shape: rng.standard_cauchy(shape),
 }
-
-
-def best_time(call, repeats=3):
-    """Return the shortest of a few runs, or one run if it is long, and the call's value."""
-    times = []
-    while len(times) < repeats and sum(times) < 3:
-        start = time.perf_counter()
-        value = call()
-        times.append(time.perf_counter() - start)
-    return min(times), value
 
 
 def windowed(rows, columns, tails, per_row):
@@ -68,6 +58,27 @@ def windows():
             flush=True,
         )
     print(f"geometric mean {np.exp(np.log(ratios).mean()):.1f}x, least {min(ratios):.1f}x")
+
+
+def chosen():
+    """Bare numeric columns, whose widths the doubling test chooses."""
+    coincide.coincidences("label ~ .", {"x": np.arange(1000.0), "label": np.ones(1000)})
+    long = [(rows, columns) for rows in (20_000, 2_000_000) for columns in (1, 3, 5)]
+    for rows, columns in [*long, (20_000, 20), (200, 500), (2000, 500), (20_000, 500)]:
+        rng = np.random.default_rng(columns)
+        labels = rng.integers(2, size=rows)
+        frame = pd.DataFrame(rng.normal(labels / columns**0.5, size=(columns, rows)).T)
+        frame = frame.add_prefix("x").assign(label=labels)
+
+        def outcome(verb, **options):
+            try:
+                return verb("label ~ .", frame, **options).verdict
+            except coincide.CoincideError:
+                return "refused"
+
+        counts, verdict = best_time(lambda: outcome(coincide.coincidences), patience=1)
+        error = best_time(lambda: outcome(coincide.bayes_error, estimator="ma"), patience=1)[0]
+        print(f"{rows:,} × {columns}: {counts:.2f} s, ma {error:.2f} s, {verdict}", flush=True)
 
 
 def strings():
@@ -125,7 +136,7 @@ def command():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (windows, strings, growth, command)}
+    parts = {part.__name__: part for part in (windows, chosen, strings, growth, command)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     for name in parser.parse_args().parts or parts:

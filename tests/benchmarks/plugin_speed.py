@@ -8,12 +8,13 @@ import numba
 import numpy as np
 import pandas as pd
 from coincide_geo import EARTH_RADIUS
-from counting_speed import best_time, windowed
+from counting_speed import windowed
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.neighbors import BallTree
 from sklearn.preprocessing import normalize
+from timing import best_time
 
 import coincide
 
@@ -123,21 +124,30 @@ def close(a, b, within):
     return abs(a - b) <= within
 
 
+@coincide.detector(reach=lambda within: within)
+def square(a, b, *, within):
+    return abs(a[0] - b[0]) <= within and abs(a[1] - b[1]) <= within
+
+
 def window():
     """A user's own compiled window on 200,000 rows, against `near`."""
     coincide.register(close)
+    coincide.register(square)
     for columns, per_row in itertools.product((1, 2, 3), (10, 100, 1000, 10_000)):
-        frame, formula, _ = windowed(200_000, columns, "normal", per_row)
-        own = formula.replace("near", "close")
-        coincide.coincidences(own, frame[:5000])
-        built_in, expected = best_time(lambda: coincide.coincidences(formula, frame), 7)
-        ours, found = best_time(lambda: coincide.coincidences(own, frame), 7)
-        assert np.array_equal(found.counts, expected.counts)
-        print(
-            f"{columns} columns, {per_row} a row: {ours:.3f} s, near {built_in:.3f} s, "
-            f"{ours / built_in:.2f} times as long",
-            flush=True,
-        )
+        frame, formula, width = windowed(200_000, columns, "normal", per_row)
+        built_in, expected = best_time(lambda: coincide.coincidences(formula, frame), 5)
+        own = {"a test for each": formula.replace("near", "close")}
+        if columns == 2:
+            own["one test"] = f"label ~ square(x0, x1, {width})"
+        for title, terms in own.items():
+            coincide.coincidences(terms, frame[:5000])
+            ours, found = best_time(lambda: coincide.coincidences(terms, frame), 5)
+            assert np.array_equal(found.counts, expected.counts)
+            print(
+                f"{columns} columns, {title}, {per_row} a row: {ours:.3f} s, "
+                f"near {built_in:.3f} s, {ours / built_in:.2f} times as long",
+                flush=True,
+            )
 
 
 PARTS = {part.__name__: part for part in (geo, edit, edit2, jaccard, cosine, window)}

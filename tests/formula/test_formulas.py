@@ -158,6 +158,8 @@ def test_values_that_an_expression_loses_are_counted():
         ("y ~ factor(age)", "Did you mean 'C'", "factor"),
         ("y ~ I(age + ['a', None] * 9999999999)", "numbers", "I(age + ['a', None] * 9999999999)"),
         ("y ~ I(age * 1e305)", "too large", "I(age * 1e305)"),
+        ("y ~ round(age, 2000000000)", "308 decimals", "round(age, 2000000000)"),
+        ("y ~ round(age, np.where(1, 999, 1))", "decimals", "round(age, np.where(1, 999, 1))"),
         ("y ~ age**2", r"I\(a \*\* 2\)", "**"),
         ("y ~ age^2", r"I\(a \*\* 2\)", "age^2"),
         ("y ~ age / id", r"I\(a / b\)", "/"),
