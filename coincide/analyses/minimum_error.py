@@ -18,16 +18,24 @@ from coincide.registry import Estimate, Estimator
 class BayesError(Result):
     """The lowest error that any classifier can reach from these terms.
 
+    Some estimators add attributes of their own:
+
+    - `auto`: `class_errors` (the classifier's, one per class), `signal`, and `balanced_error`
+      (None unless a common class hides the signal).
+    - `knn`: `k` and `bounds`. `henze_penrose`: `bounds`.
+    - `leave_one_out` and `resubstitution`: `bandwidths`.
+    - `ma`: `cardinalities` (one per class), `cross` and `intersection` (class × class), `widths`
+      and `verdict`.
+
     Attributes:
+        estimate: The minimum error, as a share of the rows. It is never above `baseline`.
         interval: `(low, high)` at the level `confidence`, or None.
         achieved: The held-out error of a real classifier, if the estimator fits one.
         floor: A lower confidence bound, if the estimator has one.
         baseline: The error of always naming the likeliest class.
-
-    Under `auto` it also has `class_errors` (the classifier's, one per class), `signal`, and
-    `balanced_error` (None unless a common class hides the signal). `knn` and `henze_penrose`
-    have `bounds`. `ma` has `cardinalities` (one per class), `cross` and `intersection`
-    (class × class), `widths` and `verdict`.
+        confidence: The level of `interval`.
+        classes: The sorted values of the label.
+        priors: Each class's share of the population.
     """
 
     estimate: float
@@ -99,9 +107,19 @@ def bayes_error(
 ) -> BayesError | Grouped[BayesError]:
     """Estimate the lowest error with which any classifier can tell the label from the terms.
 
-    `auto` needs no tuning. The other estimators are textbook formulas: `resubstitution` (or
-    `parzen`) and `leave_one_out` take `kernel` and `bandwidth`, `knn` takes `k`, and
-    `henze_penrose` and `ma` take no options.
+    This is the Bayes error, `E[1 - max P(class | terms)]`. It is above 0 wherever rows that look
+    alike belong to different classes. The keywords from `weights` to `env` are the common options.
+
+    Args:
+        formula: The label and the terms, as in `"label ~ age + C(colour)"`.
+        data: A frame, a mapping of columns, or a path.
+        estimator: `"auto"` needs no tuning. `"leave_one_out"`, `"resubstitution"` (or `"parzen"`),
+            `"knn"`, `"henze_penrose"` and `"ma"` are textbook formulas.
+        **estimator_options: `kernel` and `bandwidth` for `leave_one_out` and `resubstitution`,
+            and `k` for `knn`.
+
+    Returns:
+        The estimate with its interval, or one for each group of `by`.
     """
     options = Options.among(locals())
     method = find_estimator("bayes_error", estimator, estimator_options)

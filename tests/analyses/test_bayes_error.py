@@ -55,6 +55,10 @@ def test_order_threads_and_library_change_nothing(as_frame):
     assert run(as_frame(shuffled), threads=3).to_dict() == run(data, threads=1).to_dict()
 
 
+def test_threads_change_nothing_when_folds_follow_scouts():
+    assert run(shifted(1500), threads=4).to_dict() == run(shifted(1500), threads=1).to_dict()
+
+
 def test_separate_colours():
     result = run({"c": ["red"] * 10 + ["blue"] * 10, "y": ["A"] * 10 + ["B"] * 10})
     assert result.estimate == pytest.approx(0, abs=0.01)
@@ -66,6 +70,12 @@ def test_rare_class_without_signal():
     result = run({"x": rng.normal(size=1000), "y": rng.permutation([1] * 50 + [0] * 950)})
     assert result.estimate == pytest.approx(0.05) and not result.signal
     assert noted(result, "no sign of signal")
+
+
+def test_many_tiny_classes_show_no_signal_in_noise():
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 130))).add_prefix("x")
+    result = run(data.assign(y=np.arange(40) % 20))
+    assert not result.signal and result.estimate > 0.85
 
 
 def test_rare_class_with_signal_gives_the_balanced_error():

@@ -78,3 +78,11 @@ def test_the_interval_holds_the_formulas_own_limit(size, copies):
 def test_what_cannot_be_estimated_is_named(data, cause):
     with pytest.raises(coincide.CoincideError, match=cause):
         ma("y ~ C(x)", data)
+
+
+def test_the_interval_from_a_draw_is_as_wide_as_from_all_rows():
+    y = np.arange(100_000) % 2
+    data = {"x": np.random.default_rng(0).normal(2.0 * y), "y": y}
+    drawn = ma("y ~ x", data)
+    whole = ma(f"y ~ near(x, {drawn.widths['x']})", data)
+    assert np.ptp(drawn.interval) == pytest.approx(np.ptp(whole.interval), rel=0.05)

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from coincide.estimators.auto.encoding import BINS, MISSING
 from coincide.runtime.jit import kernel
 
-BINS = 32
 SLOTS = 2 * BINS + 3
+COLUMN, CUT, MISSING_RIGHT, CHILD, START, STOP = range(6)
 RIDGE = 1.0
 LEVEL_RIDGE = 3.0
 
@@ -21,7 +22,7 @@ LEVEL_RIDGE = 3.0
 def _goes_right(rank: int, ordered: bool, cut: int, missing_right: int) -> Any:
     if not ordered:
         return (cut >> (rank // BINS)) & 1
-    return missing_right if rank == BINS * BINS else np.int64(rank > cut)
+    return missing_right if rank == MISSING else np.int64(rank > cut)
 
 
 @kernel
@@ -134,14 +135,12 @@ def _refine(
     above, gap = np.int64(SLOTS - 2), np.int64(SLOTS - 1)
     for row in rows:
         rank = np.int64(ranks[row, column])
-        slot = (
-            int(gap) if rank == BINS * BINS else min(max(int(rank) - bin_ * BINS + 1, 0), SLOTS - 2)
-        )
+        slot = int(gap) if rank == MISSING else min(max(int(rank) - bin_ * BINS + 1, 0), SLOTS - 2)
         for c in range(len(total)):
             scratch[slot, c] += slopes[row, c]
     _, slot, right = _best_cut(scratch, gap, gap, total, left, least)
     if slot == above:  # only the missing go right
-        return BINS * BINS, right
+        return MISSING, right
     following = slot + 1
     while following < above and scratch[following, 0] < 1e-9:
         following += 1
@@ -168,11 +167,11 @@ def grow(
     order, spare = np.empty(SLOTS, np.int64), np.empty(len(rows), np.int64)
     gain = np.empty(leaves, np.float64)
     node_of = np.empty(leaves, np.int64)
-    node_of[0], nodes[0, 5] = 0, len(rows)
+    node_of[0], nodes[0, STOP] = 0, len(rows)
     grown, fresh, parent = 1, 0, 0
     while True:
         # Only the smaller child is summed; the larger one is what remains of the parent.
-        first_row, last_row = nodes[node_of[fresh], 4], nodes[node_of[fresh], 5]
+        first_row, last_row = nodes[node_of[fresh], START], nodes[node_of[fresh], STOP]
         _sum_bins(ranks, slopes, rows[first_row:last_row], sums[fresh])
         if fresh:
             flat, remainder = sums[fresh].reshape(-1), sums[parent].reshape(-1)
@@ -195,7 +194,8 @@ def grow(
                 if found > gain[leaf]:
                     gain[leaf] = found
                     node = node_of[leaf]
-                    nodes[node, 0], nodes[node, 1], nodes[node, 2] = column, cut, right
+                    nodes[node, COLUMN], nodes[node, CUT] = column, cut
+                    nodes[node, MISSING_RIGHT] = right
 
         parent = 0
         for leaf in range(grown):
@@ -204,8 +204,8 @@ def grow(
         if grown == leaves or gain[parent] <= 1e-3:
             break
         node = node_of[parent]
-        column, cut, right = nodes[node, 0], nodes[node, 1], nodes[node, 2]
-        start, stop = nodes[node, 4], nodes[node, 5]
+        column, cut, right = nodes[node, COLUMN], nodes[node, CUT], nodes[node, MISSING_RIGHT]
+        start, stop = nodes[node, START], nodes[node, STOP]
         if ordered[column]:
             members, total = rows[start:stop], totals[parent]
             cut, right = _refine(ranks, slopes, members, column, cut, total, left, least, scratch)
@@ -219,12 +219,13 @@ def grow(
         for i in range(moved):
             rows[middle + i] = spare[i]
         child = 2 * grown - 1
-        nodes[node, 0], nodes[node, 1], nodes[node, 2], nodes[node, 3] = column, cut, right, child
+        nodes[node, CUT], nodes[node, MISSING_RIGHT], nodes[node, CHILD] = cut, right, child
         gains[node] = gain[parent]
         fresh = grown
         first, second = (fresh, parent) if middle - start < moved else (parent, fresh)
-        node_of[first], nodes[child, 4], nodes[child, 5] = child, start, middle
-        node_of[second], nodes[child + 1, 4], nodes[child + 1, 5] = child + 1, middle, stop
+        node_of[first], node_of[second] = child, child + 1
+        nodes[child, START], nodes[child, STOP] = start, middle
+        nodes[child + 1, START], nodes[child + 1, STOP] = middle, stop
         grown += 1
 
 
@@ -242,18 +243,18 @@ def settle(
     """Prune the branches whose splits gain less than `toll` each, then give leaves their values."""
     worth = np.empty(len(nodes), np.float64)
     for node in range(len(nodes) - 1, -1, -1):
-        child = nodes[node, 3]
+        child = nodes[node, CHILD]
         worth[node] = max(gains[node] - toll + worth[child] + worth[child + 1], 0.0) if child else 0
     for node in range(len(nodes)):
-        child = nodes[node, 3]
+        child = nodes[node, CHILD]
         if child and node and worth[node] == 0:
-            nodes[node, 3], gains[node] = 0, 0.0
+            nodes[node, CHILD], gains[node] = 0, 0.0
             for dead in (child, child + 1):
-                worth[dead], nodes[dead, 5] = 0.0, 0
-        if nodes[node, 3] == 0:
+                worth[dead], nodes[dead, STOP] = 0.0, 0
+        if nodes[node, CHILD] == 0:
             for c in range(values.shape[1]):
                 slope, curvature = 0.0, RIDGE
-                for i in range(nodes[node, 4], nodes[node, 5]):
+                for i in range(nodes[node, START], nodes[node, STOP]):
                     slope += slopes[rows[i], c + 1]
                     curvature += curvatures[rows[i], c]
                 values[node, c] = rate * min(max(slope / curvature, -4.0), 4.0)
@@ -278,12 +279,12 @@ def add_trees(
                 rows[i] = offset + i
             spans[0, 0], spans[0, 1] = 0, size
             for node in range(len(spans)):
-                if nodes[tree, node, 5] == 0:  # pruned, or never grown
+                if nodes[tree, node, STOP] == 0:  # pruned, or never grown
                     continue
-                start, stop, child = spans[node, 0], spans[node, 1], nodes[tree, node, 3]
+                start, stop, child = spans[node, 0], spans[node, 1], nodes[tree, node, CHILD]
                 if child:
-                    column, cut = nodes[tree, node, 0], nodes[tree, node, 1]
-                    right, kind = nodes[tree, node, 2], ordered[column]
+                    column, cut = nodes[tree, node, COLUMN], nodes[tree, node, CUT]
+                    right, kind = nodes[tree, node, MISSING_RIGHT], ordered[column]
                     middle, moved = np.uint64(start), np.uint64(0)
                     for i in range(start, stop):
                         row = rows[np.uint64(i)]

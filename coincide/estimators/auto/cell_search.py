@@ -19,7 +19,9 @@ from coincide.runtime.jit import kernel
 FINEST = 10  # a number's rank has this many bits
 CHANCE = 4.5  # standard errors of agreement that a search of this size finds in noise
 TOLL = 0.003  # the agreement that a column must add to earn its place
-SEARCH_ROWS = 12_000
+PROMISING, LEAST_MERIT = 2.5, 0.005  # standard errors to start a climb; agreement to keep its end
+SEARCH_ROWS, CLIMBS, MOST_STEPS = 12_000, 3, 16
+MIXER = 0x9E3779B97F4A7C15
 CATEGORY = FINEST
 
 
@@ -50,9 +52,7 @@ def cell_keys(codes: np.ndarray, resolution: np.ndarray) -> np.ndarray:
         if resolution[column]:
             shift, values = np.uint32(FINEST - resolution[column]), codes[column]
             for row in range(len(keys)):
-                mixed = (keys[row] + np.uint64(values[row] >> shift)) * np.uint64(
-                    0x9E3779B97F4A7C15
-                )
+                mixed = (keys[row] + np.uint64(values[row] >> shift)) * np.uint64(MIXER)
                 keys[row] = mixed ^ (mixed >> np.uint64(32))
     return keys
 
@@ -109,60 +109,74 @@ def _agreement(
         found[candidate, 0], found[candidate, 1], found[candidate, 2] = product, weight, square
 
 
+class _Judge:
+    """Measures how far the errors of the training `shares` agree inside any cells."""
+
+    def __init__(
+        self, fold: Fold, shares: np.ndarray, columns: int, rng: np.random.Generator
+    ) -> None:
+        rows = rng.permutation(len(fold.train))[:SEARCH_ROWS]
+        self.block_ends = np.arange(1, len(rows) + 1)
+        if fold.blocks is not None:
+            rows = rows[np.argsort(fold.blocks[rows], kind="stable")]
+            self.block_ends = np.cumsum(np.bincount(fold.blocks[rows]))
+        self.codes = fold.train.codes[:columns].take(rows, axis=1)
+        residuals = (fold.targets - modelled(shares))[rows]
+        lengths = np.sqrt(np.square(residuals).sum(1))
+        self.residuals = np.c_[residuals, lengths, lengths**2].astype(np.float32, order="C")
+        moments = residuals.T @ residuals + 1e-9
+        self.freedom = moments.trace() ** 2 / np.square(moments).sum()
+        self.known: dict[bytes, np.ndarray] = {}
+
+    def agreement(self, candidates: np.ndarray) -> np.ndarray:
+        """Each candidate resolution's agreement, and its standard error."""
+        keys = [row.tobytes() for row in candidates]
+        fresh = {k: row for k, row in zip(keys, candidates, strict=True) if k not in self.known}
+        if fresh:
+            found, resolutions = np.empty((len(fresh), 3)), np.array(list(fresh.values()))
+            _agreement(self.codes, self.residuals, self.block_ends, resolutions, found)
+            product, weight, square = found.T + 1e-9
+            judged = np.c_[product / weight, np.sqrt(square / self.freedom) / weight]
+            self.known.update(zip(fresh, judged, strict=True))
+        return np.array([self.known[key] for key in keys]).T
+
+    def merit(self, candidates: np.ndarray) -> np.ndarray:
+        agreement, error = self.agreement(candidates)
+        return agreement - CHANCE * error - TOLL * np.count_nonzero(candidates, axis=1)
+
+
 def search(grid: Grid, fold: Fold, shares: np.ndarray) -> np.ndarray:
     """The resolution of each column under which the errors of the training `shares` agree most.
 
     All zeros if their agreement is only chance.
     """
+    best, best_merit = np.zeros_like(fold.resolution), LEAST_MERIT
     if not len(grid.cells):
-        return np.zeros_like(fold.resolution)
-    inputs, blocks, rng = fold.train, fold.blocks, fold.rng()
-    residuals = fold.targets - modelled(shares)
-    chosen = rng.permutation(len(inputs))[:SEARCH_ROWS]
-    ends = np.arange(1, len(chosen) + 1)
-    if blocks is not None:
-        chosen = chosen[np.argsort(blocks[chosen], kind="stable")]
-        ends = np.cumsum(np.bincount(blocks[chosen]))
-    codes = np.ascontiguousarray(inputs.codes[: len(grid.cells), chosen])
-    residuals = residuals[chosen]
-    lengths = np.sqrt(np.square(residuals).sum(1))
-    padded = np.column_stack([residuals, lengths, lengths**2]).astype(np.float32, order="C")
-    moments = residuals.T @ residuals + 1e-9
-    freedom = moments.trace() ** 2 / np.square(moments).sum()
-    known: dict[bytes, np.ndarray] = {}
-
-    def judge(candidates: np.ndarray) -> np.ndarray:
-        """Each candidate's agreement and its standard error."""
-        fresh = {row.tobytes(): row for row in candidates if row.tobytes() not in known}
-        if fresh:
-            found = np.empty((len(fresh), 3))
-            _agreement(codes, padded, ends, np.array(list(fresh.values())), found)
-            product, weight, square = found.T + 1e-9
-            judged = np.c_[product / weight, np.sqrt(square / freedom) / weight]
-            known.update(zip(fresh, judged, strict=True))
-        return np.array([known[row.tobytes()] for row in candidates]).T
-
-    def merit(candidates: np.ndarray, caution: float) -> np.ndarray:
-        agreement, error = judge(candidates)
-        return agreement - caution * error - TOLL * np.count_nonzero(candidates, axis=1)
-
-    starts = _random_starts(grid, len(chosen), rng)
-    agreement, error = judge(starts)
-    nothing = np.zeros(len(codes), np.int64)
-    best, best_merit = nothing, 0.005
-    for start in starts[np.argsort(-agreement / error, kind="stable")[:3]]:
-        current, current_merit = start, merit(start[None], CHANCE)[0]
-        if merit(start[None], 2.5)[0] < -TOLL * np.count_nonzero(start):
+        return best
+    rng = fold.rng()
+    judge = _Judge(fold, shares, len(grid.cells), rng)
+    starts = _random_starts(grid, judge.codes.shape[1], rng)
+    agreement, error = judge.agreement(starts)
+    for index in np.argsort(-agreement / error, kind="stable")[:CLIMBS]:
+        if agreement[index] < PROMISING * error[index]:
             break
-        for _ in range(16):
-            steps = _steps(grid, current, rng)
-            merits = merit(steps, CHANCE)
-            if merits.max() <= current_merit:
-                break
-            current, current_merit = steps[merits.argmax()], merits.max()
-        if current_merit > best_merit and _speaks_for_all(grid, codes, current):
-            best, best_merit = current, current_merit
-    return np.pad(best, (0, len(inputs.codes) - len(best)))  # votes make no cells
+        top, merit = _climb(grid, judge, starts[index], rng)
+        if merit > best_merit and _speaks_for_all(grid, judge.codes, top):
+            best[: len(top)], best_merit = top, merit  # the votes, which follow, make no cells
+    return best
+
+
+def _climb(
+    grid: Grid, judge: _Judge, current: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, float]:
+    merit = judge.merit(current[None])[0]
+    for _ in range(MOST_STEPS):
+        steps = _steps(grid, current, rng)
+        merits = judge.merit(steps)
+        if merits.max() <= merit:
+            break
+        current, merit = steps[merits.argmax()], merits.max()
+    return current, merit
 
 
 def _speaks_for_all(grid: Grid, codes: np.ndarray, resolution: np.ndarray) -> bool:

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from coincide.estimators.auto.table import Column
+from coincide.runtime.jit import kernel
 
 BINS = 32  # a tree first searches this many bins of a column, then the ranks beside the best cut
 RANKS = BINS * BINS
@@ -71,6 +72,19 @@ class Inputs:
         )
 
 
+@kernel(allocates=False)
+def _find_knots(knots: np.ndarray, values: np.ndarray, found: np.ndarray) -> None:
+    """The first knot that is no less than each value, or the last. No step branches on a value."""
+    for row in range(len(values)):
+        found[row] = 0
+    size = len(knots)
+    while size > 1:
+        half = size // 2
+        for row in range(len(values)):
+            found[row] += half * (knots[np.uint64(found[row] + half - 1)] < values[row])
+        size -= half
+
+
 class Numbers:
     """Standardises a column, or gives it normal scores if it is skewed or heavy-tailed."""
 
@@ -83,7 +97,7 @@ class Numbers:
         distinct = np.unique(present)
         if len(distinct) > RANKS:
             distinct = np.unique(present[np.linspace(0, len(present) - 1, RANKS).astype(int)])
-        self.knots = distinct
+        self.knots = distinct.astype(float)
         below, through = (np.searchsorted(present, distinct, side) for side in ("left", "right"))
         share = (below + through) / (2 * len(present))
         self.ranks = (np.arange(len(distinct)) + 0.5) * RANKS // len(distinct)
@@ -100,7 +114,8 @@ class Numbers:
 
     def __call__(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         gap = np.isnan(values)
-        knot = np.minimum(np.searchsorted(self.knots, values), len(self.knots) - 1)
+        knot = np.empty(len(values), np.int64)
+        _find_knots(self.knots, np.require(values, float, ["C", "W"]), knot)
         if self.scores is None:
             position = np.clip((values / self.unit - self.centre) / self.spread, -6, 6)
         else:
@@ -145,7 +160,7 @@ class Encoding:
         for index, (encode, column) in enumerate(zip(self.encoders, columns, strict=True)):
             ranks[:, index], coordinates = encode(column.values)
             codes[index] = ranks[:, index] if column.ordered else column.values + 1
-            blocks.append(coordinates)
+            blocks.append(coordinates.astype(np.float32, copy=False))
         widths = np.array([block.shape[1] for block in blocks[1:]], dtype=int)
         return Inputs(
             ranks,

@@ -132,12 +132,15 @@ def _landmarks(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _gaussian(points: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
-    def padded(rows: np.ndarray, order: int) -> np.ndarray:
-        ends = [-0.5 * np.einsum("ij,ij->i", rows, rows), np.ones(len(rows), F)]
-        return np.column_stack([rows, *ends[::order]])
+    """exp(-|p - l|² / 2), with the exponent p·l - |p|²/2 - |l|²/2 as one matrix product."""
 
-    exponent = padded(points, 1) @ padded(landmarks, -1).T
-    return np.exp(np.clip(exponent, -20, 0, out=exponent), out=exponent)
+    def padded(rows: np.ndarray, place: int) -> np.ndarray:
+        wider = np.ones((len(rows), rows.shape[1] + 2), F)
+        wider[:, :-2], wider[:, place] = rows, -0.5 * np.einsum("ij,ij->i", rows, rows)
+        return wider
+
+    exponent = padded(points, -2) @ padded(landmarks, -1).T
+    return np.exp(exponent.clip(-20, 0, out=exponent), out=exponent)
 
 
 def _stages(fold: Fold, trial: Trial) -> Iterator[Stage]:

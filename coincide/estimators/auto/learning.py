@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from threading import Lock
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from coincide.estimators.auto.blend import fit_blend
 from coincide.estimators.auto.cell_search import Grid, search
 from coincide.estimators.auto.cells import corrected, fit_correction, in_cells
 from coincide.estimators.auto.classifier import Classifier
-from coincide.estimators.auto.crossfit import Fold, View, crossfit
+from coincide.estimators.auto.crossfit import Fold, Stage, View, crossfit
 from coincide.estimators.auto.encoding import Encoding
 from coincide.estimators.auto.kernel import soft_coincidence
 from coincide.estimators.auto.neighbours import among_neighbours
@@ -100,9 +101,10 @@ def learn(
     workers = workers or Workers()
     with one_blas_thread():
         learning = _Learning(table, splits, seed, workers, views if table.terms else ())
-        with workers.bar("Learning", len(learning.views)) as advance:
-            for layer in range(len(learning.views)):
-                learning.add_view(layer)
+        with workers.bar(
+            "Learning", len(learning.views) * (1 + len(learning.followers))
+        ) as advance:
+            for _ in learning.fit_views():
                 advance()
         return learning.finish()
 
@@ -141,21 +143,25 @@ class _Learning:
         scouts = SCOUTS if uncommon >= SCOUTED_ROWS * splits.cluster else len(self.folds)
         self.scouts, self.followers = self.indices[:scouts], self.indices[scouts:]
         self.leader = np.full(len(self.scouts), np.inf)
+        self.blend_loss = 0.0  # the scouts', once an optional view has been tried
 
-    def add_view(self, layer: int) -> None:
-        view, scouts = self.views[layer], self.folds[: len(self.scouts)]
-        answers = [self.table.labels[self.held_out[index]] for index in self.scouts]
-        stages, steps = crossfit(view, scouts, answers, self.leader, self.workers)
-        for index, stage in zip(self.scouts, stages, strict=True):
-            self.scores[layer, self.held_out[index]] = stage.held_out - self.folds[index].base
-        if view.optional and self.followers and not self._helps(layer):
-            self.scores[layer] = 0
-            return
-        stages += self.workers.map(partial(view.after, steps), self.folds[len(scouts) :])
-        for fold, stage, rows in zip(self.folds, stages, self.held_out, strict=True):
-            fold.fitted[view.name], self.scores[layer, rows] = stage, stage.held_out - fold.base
-        if view is ADDITIVE:
-            list(self.workers.map(self._find_cells, self.indices))
+    def fit_views(self) -> Iterator[None]:
+        """Yield after each view of the scouts, and of each follower."""
+        plan: list[tuple[int, int]] = []  # each view's layer and steps; 0 steps skip it
+        for layer in range(len(self.views)):
+            plan.append((layer, self._scout(layer)))
+            yield
+        left = {index: (iter(plan), Lock()) for index in self.followers}
+
+        def follow(index: int) -> None:
+            """Fit a fold's next view. Tasks this small keep every thread busy."""
+            turns, lock = left[index]
+            with lock:
+                layer, steps = next(turns)
+                if steps:
+                    self._keep(layer, index, self.views[layer].after(steps, self.folds[index]))
+
+        yield from self.workers.map(follow, [*self.followers] * len(plan))
 
     def finish(self) -> Model:
         held_out, seen = np.empty((2, len(self.table), self.table.classes))
@@ -185,20 +191,39 @@ class _Learning:
         )
         return fold, votes
 
-    def _helps(self, layer: int) -> bool:
-        """Whether the scouts' blend of the views so far is better with this one than without."""
-        rows = np.flatnonzero(self.splits.fold < len(self.scouts))
-        scores, labels = self.scores[: layer + 1, rows], self.table.labels[rows]
-        without, together = (
-            surprise(fit_blend(layers, labels, self.folds[0].base)(layers), labels).sum()
-            for layers in (scores[:-1], scores)
-        )
-        return without - together > HELPFUL + HELPFUL_PER_ROW * len(rows)
+    def _scout(self, layer: int) -> int:
+        """Fit a view on the scouts. Return how many steps were best, or 0 if it adds nothing."""
+        view, scouts = self.views[layer], self.folds[: len(self.scouts)]
+        answers = [self.table.labels[self.held_out[index]] for index in self.scouts]
+        stages, steps = crossfit(view, scouts, answers, self.leader, self.workers)
+        if view.optional and self.followers and not self._helps(layer, stages):
+            return 0
+        list(self.workers.map(lambda index: self._keep(layer, index, stages[index]), self.scouts))
+        return steps
 
-    def _find_cells(self, index: int) -> None:
-        fold = self.folds[index]
-        shares = to_shares(fold.fitted[ADDITIVE.name].predict(fold.train))
-        fold.resolution[:] = search(self.encoded[index].grid, fold, shares)
+    def _helps(self, layer: int, stages: Sequence[Stage]) -> bool:
+        """Whether the scouts' blend of the views so far is better with these stages."""
+        rows = np.concatenate(self.held_out[: len(stages)])
+        scores, labels = self.scores[: layer + 1, rows], self.table.labels[rows]
+        pairs = zip(stages, self.folds, strict=False)
+        scores[layer] = np.concatenate([stage.held_out - fold.base for stage, fold in pairs])
+
+        def loss(layers: np.ndarray) -> float:
+            return surprise(fit_blend(layers, labels, self.folds[0].base)(layers), labels).sum()
+
+        self.blend_loss = self.blend_loss or loss(scores[:-1])
+        together = loss(scores)
+        if helps := together < self.blend_loss - HELPFUL - HELPFUL_PER_ROW * len(rows):
+            self.blend_loss = together
+        return helps
+
+    def _keep(self, layer: int, index: int, stage: Stage) -> None:
+        view, fold = self.views[layer], self.folds[index]
+        fold.fitted[view.name] = stage
+        self.scores[layer, self.held_out[index]] = stage.held_out - fold.base
+        if view is ADDITIVE:
+            shares = to_shares(stage.predict(fold.train))
+            fold.resolution[:] = search(self.encoded[index].grid, fold, shares)
 
     def _classifier(
         self, held_out: np.ndarray, seen: np.ndarray, in_cells: bool, index: int

@@ -105,6 +105,8 @@ def _beats_class_sizes(study: Study) -> bool:
     model = study.model
     sample = replace(study.learning_rows().sample, given_priors=None)
     known = np.array([model.table.take(rows).class_shares() for rows in model.splits.train])
+    if not model.splits.dependent:  # a tiny class is scarcest in training where it is held out
+        known[:] = model.table.class_shares()
     by_sizes = surprise(known[model.splits.fold], sample.labels)
     saved, variance = mean_and_variance(sample, by_sizes - surprise(model.held_out, sample.labels))
     # Either test will do: a log likelihood ratio of 3, or a saving that is steady across rows.

@@ -100,6 +100,59 @@ def _scale(errors: np.ndarray, slopes: np.ndarray) -> None:
         flat[i] *= flat_slopes[i]
 
 
+@kernel(fastmath=True, allocates=False)
+def _to_errors(out: np.ndarray, targets: np.ndarray, rows: np.ndarray, noise: np.float32) -> Any:
+    """Turn a batch's scores into the loss's slopes. Return the share of labels that seem random."""
+    outputs = out.shape[1]
+    unsound = F(0)
+    for i in range(BATCH):
+        top = F(0) if outputs == 1 else out[i, 0]
+        for k in range(outputs):
+            top = max(top, out[i, k])
+        total = np.exp(-top) if outputs == 1 else F(0)
+        for k in range(outputs):
+            out[i, k] = np.exp(max(out[i, k] - top, F(-20)))
+            total += out[i, k]
+        row, own = rows[i], F(0)
+        for k in range(outputs):
+            out[i, k] /= total
+            own += out[i, k] * targets[row, k]
+        if outputs == 1 and targets[row, 0] == 0:
+            own = F(1) - out[i, 0]
+        # The chance that this label follows the columns, and is no noise.
+        own *= F(1) - noise
+        sound = own / (own + noise / F(max(outputs, 2)))
+        unsound += F(1) - sound
+        for k in range(outputs):
+            out[i, k] = sound * (out[i, k] - targets[row, k]) / F(BATCH)
+    return unsound / F(BATCH)
+
+
+@kernel(fastmath=True, allocates=False)
+def _update(
+    state: np.ndarray, inputs: int, done: int, step: int, decay: np.float32, sparsity: np.float32
+) -> None:
+    """One step of Adam, with weight decay, and a group lasso that silences useless inputs."""
+    weights, gradient, mean, square, averaged = state[0], state[1], state[2], state[3], state[4]
+    for start in range(0, (inputs - 1) * FIRST, FIRST):
+        fan, slopes = weights[start : start + FIRST], gradient[start : start + FIRST]
+        norm = F(1e-4)
+        for unit in range(FIRST):
+            norm += fan[unit] * fan[unit]
+        pull = sparsity / np.sqrt(norm)
+        for unit in range(FIRST):
+            slopes[unit] += pull * fan[unit]
+    warmed = F(RATE) * min(F(1), F(done + step + 1) / F(20))
+    recent = max(F(1) / F(step + 1), F(0.005))
+    for i in range(len(weights)):
+        g = gradient[i] + decay * weights[i]
+        mean[i] += F(0.1) * (g - mean[i])
+        square[i] += F(0.01) * (g * g + F(1e-12) - square[i])
+        moved = weights[i] - warmed * mean[i] / (np.sqrt(square[i]) + F(1e-4))
+        weights[i] = moved if abs(moved) > F(1e-6) else F(1e-6)  # denormals are very slow
+        averaged[i] += recent * (weights[i] - averaged[i])
+
+
 @kernel(fastmath=True)
 def _train(
     x: np.ndarray,
@@ -111,12 +164,12 @@ def _train(
     sparsity: np.float32,
     noise: np.float32,
 ) -> Any:
-    """Adam steps. The rows of `state`: weights, gradient, its two moments, averaged weights.
+    """Train on the rows in `order`. Return the new estimate of `noise`, the share of random labels.
 
-    `noise` is the share of labels that follow no column. Its new estimate is returned.
+    The rows of `state` are the weights, their gradient, its two moments and the averaged weights.
     """
     inputs, outputs = x.shape[1], targets.shape[1]
-    weights, gradient, mean, square, averaged = state[0], state[1], state[2], state[3], state[4]
+    weights, gradient = state[0], state[1]
     a, b = inputs * FIRST, inputs * FIRST + FIRST * SECOND
     w1, g1 = weights[:a].reshape(inputs, FIRST), gradient[:a].reshape(inputs, FIRST)
     w2, g2 = weights[a:b].reshape(FIRST, SECOND), gradient[a:b].reshape(FIRST, SECOND)
@@ -124,37 +177,17 @@ def _train(
     batch, out = np.empty((BATCH, inputs), F), np.empty((BATCH, outputs), F)
     first, second = np.empty((3, BATCH, FIRST), F), np.empty((3, BATCH, SECOND), F)
     for step in range(len(order) // BATCH):
+        rows = order[step * BATCH : (step + 1) * BATCH]
         for i in range(BATCH):
-            row = order[step * BATCH + i]
             for j in range(inputs):
-                batch[i, j] = x[row, j]
+                batch[i, j] = x[rows[i], j]
         np.dot(batch, w1, first[0])
         _activate(first[0], first[1])
         np.dot(first[0], w2, second[0])
         _activate(second[0], second[1])
         np.dot(second[0], w3, out)
-        unsound = F(0)
-        for i in range(BATCH):
-            top = F(0) if outputs == 1 else out[i, 0]
-            for k in range(outputs):
-                top = max(top, out[i, k])
-            total = np.exp(-top) if outputs == 1 else F(0)
-            for k in range(outputs):
-                out[i, k] = np.exp(max(out[i, k] - top, F(-20)))
-                total += out[i, k]
-            row, own = order[step * BATCH + i], F(0)
-            for k in range(outputs):
-                out[i, k] /= total
-                own += out[i, k] * targets[row, k]
-            if outputs == 1 and targets[row, 0] == 0:
-                own = F(1) - out[i, 0]
-            # The chance that this label follows the columns, and is no noise.
-            own *= F(1) - noise
-            sound = own / (own + noise / F(max(outputs, 2)))
-            unsound += F(1) - sound
-            for k in range(outputs):
-                out[i, k] = sound * (out[i, k] - targets[row, k]) / F(BATCH)
-        noise = min(max(noise + F(0.3) * (unsound / F(BATCH) - noise), F(1e-3)), F(0.5))
+        unsound = _to_errors(out, targets, rows, noise)
+        noise = min(max(noise + F(0.3) * (unsound - noise), F(1e-3)), F(0.5))
         np.dot(second[0].T, out, g3)
         np.dot(out, w3.T, second[2])
         _scale(second[2], second[1])
@@ -163,20 +196,5 @@ def _train(
         _scale(first[2], first[1])
         np.dot(batch.T, first[2], g1)
 
-        for j in range(inputs - 1):  # a group lasso silences the inputs that do not help
-            norm = F(1e-4)
-            for unit in range(FIRST):
-                norm += w1[j, unit] * w1[j, unit]
-            pull = sparsity / np.sqrt(norm)
-            for unit in range(FIRST):
-                g1[j, unit] += pull * w1[j, unit]
-        warmed = F(RATE) * min(F(1), F(done + step + 1) / F(20))
-        recent = max(F(1) / F(step + 1), F(0.005))
-        for i in range(len(weights)):
-            g = gradient[i] + decay * weights[i]
-            mean[i] += F(0.1) * (g - mean[i])
-            square[i] += F(0.01) * (g * g + F(1e-12) - square[i])
-            moved = weights[i] - warmed * mean[i] / (np.sqrt(square[i]) + F(1e-4))
-            weights[i] = moved if abs(moved) > F(1e-6) else F(1e-6)  # denormals are very slow
-            averaged[i] += recent * (weights[i] - averaged[i])
+        _update(state, inputs, done, step, decay, sparsity)
     return noise

@@ -16,19 +16,24 @@ from coincide.estimators.auto.study import Study
 from coincide.estimators.error.rates import error_rate
 
 SMALL_CLASS = 10
-NAMED_IDENTIFIERS = 8
+NAMED_IDENTIFIERS, NAMED_GIVEAWAYS = 8, 3
 WIDE_INTERVAL = 0.15
 GIVEAWAY = 0.12  # of the error of guessing
 
 
 def notes_on(study: Study, limit: Limit, balanced: Limit | None, floor: float) -> Iterator[str]:
-    sample, confidence = study.screened.sample, study.screened.sample.confidence or 0.95
-    if study.screened.surveyed:
+    yield from _on_signal(study, limit, balanced)
+    for term, error in list(giveaways(study).items())[:NAMED_GIVEAWAYS]:
         yield (
-            "The weights are taken as survey weights, not as counts: the units of a weighted row "
-            "never differ in label, although neighbouring rows do. Each row is one observation, "
-            "and its weight gives its share of the population."
+            f"{term!r} nearly gives the label away: alone, it errs on {percent(error)} of rows. "
+            "If it is not known until the label is, leave it out."
         )
+    yield from _on_screening(study.screened)
+    yield from _on_size(study, limit, floor)
+
+
+def _on_signal(study: Study, limit: Limit, balanced: Limit | None) -> Iterator[str]:
+    sample = study.screened.sample
     if unseen := _never_learnt(study):
         yield (
             f"No independent rows are left from which to learn {listing(unseen)}, so the result "
@@ -44,7 +49,7 @@ def notes_on(study: Study, limit: Limit, balanced: Limit | None, floor: float) -
         )
     if balanced is not None:
         common = sample.classes[sample.priors.argmax()]
-        low, high = balanced.interval(confidence)
+        low, high = balanced.interval(sample.confidence or 0.95)
         yield (
             f"There is signal, though the common class {common!r} nearly always wins, so the "
             "minimum error stays near the error of guessing. With the classes weighed equally "
@@ -52,15 +57,12 @@ def notes_on(study: Study, limit: Limit, balanced: Limit | None, floor: float) -
             f"(possibly {percent(low)} to {percent(min(high, balanced.baseline))}), against "
             f"{percent(balanced.baseline)} by guessing."
         )
-    for term, error in list(giveaways(study).items())[:3]:
-        yield (
-            f"{term!r} nearly gives the label away: alone, it errs on {percent(error)} of rows. "
-            "If it is not known until the label is, leave it out."
-        )
-    yield from _set_aside(study.screened)
 
-    sizes = zip(sample.classes, sample.class_sizes, strict=True)
-    if small := [name for name, size in sizes if size < SMALL_CLASS]:
+
+def _on_size(study: Study, limit: Limit, floor: float) -> Iterator[str]:
+    sample = study.screened.sample
+    sizes = np.bincount(sample.labels) if study.screened.surveyed else sample.class_sizes
+    if small := [sample.classes[k] for k in np.flatnonzero(sizes < SMALL_CLASS)]:
         several = len(small) > 1
         yield (
             f"The class{'es' * several} {listing(small)} {'are' if several else 'is'} too small to "
@@ -68,7 +70,7 @@ def notes_on(study: Study, limit: Limit, balanced: Limit | None, floor: float) -
         )
     low, high = limit.interval(0.95)
     if high - low > WIDE_INTERVAL and limit.achieved.trials < 500:
-        low, high = possible(limit, sample, floor, confidence)
+        low, high = possible(limit, sample, floor, sample.confidence or 0.95)
         yield (
             f"There are too few rows for a useful answer: anything from {percent(low)} to "
             f"{percent(high)} fits them. Four times the rows would about halve that range."
@@ -96,7 +98,13 @@ def _never_learnt(study: Study) -> list[object]:
     return [sample.classes[k] for k in np.flatnonzero(hidden & (sample.class_sizes >= SMALL_CLASS))]
 
 
-def _set_aside(screened: Screened) -> Iterator[str]:
+def _on_screening(screened: Screened) -> Iterator[str]:
+    if screened.surveyed:
+        yield (
+            "The weights are taken as survey weights, not as counts: the units of a weighted row "
+            "never differ in label, although neighbouring rows do. Each row is one observation, "
+            "and its weight gives its share of the population."
+        )
     if names := screened.constants:
         verb = "are" if len(names) > 1 else "is"
         yield f"{listing(names)} {verb} constant, and {verb} left out."
@@ -112,7 +120,7 @@ def _set_aside(screened: Screened) -> Iterator[str]:
         yield (
             f"{counted(screened.copies, 'copied row')} left out: they repeat other rows exactly, "
             "in continuous columns where chance would not, and would flatter any held-out error. "
-            "If they are independent records, keep one of each and pass their counts as weights."
+            "To keep their share of the population, keep one of each and pass counts as weights."
         )
 
 

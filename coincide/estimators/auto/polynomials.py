@@ -12,6 +12,7 @@ from coincide.estimators.auto.encoding import Inputs
 from coincide.estimators.auto.logistic import path
 from coincide.estimators.auto.scores import modelled_shares
 from coincide.estimators.auto.trees import relevance
+from coincide.runtime.workers import spans
 
 MOST_LINEAR, MOST_CURVED, MOST_PAIRED = 600, 30, 20
 PENALTIES = (300, 60, 12, 2.5, 0.5, 0.05, 0.005)
@@ -31,7 +32,7 @@ def additive(fold: Fold) -> Iterator[Stage]:
     numbers = np.flatnonzero(some.ordered[some.owner])
     bend = np.empty(len(numbers))
     for place, number in enumerate(numbers):
-        bumps = _bumps(some.coordinates.T[[number]])[0]
+        bumps = _bumps(some.coordinates[:, number])
         bumps -= bumps.mean(1, keepdims=True)
         bend[place] = np.square(bumps @ residuals).sum() / (np.square(bumps).sum() + 1)
     # Chance alone gives a bend of about 1.
@@ -64,23 +65,40 @@ def _selected(kept: np.ndarray | slice, inputs: Inputs) -> np.ndarray:
     return inputs.coordinates[:, kept]
 
 
-def _bumps(x: np.ndarray) -> np.ndarray:
-    """Coordinate × knot × row, from coordinate × row."""
-    exponent = np.square(x[:, None] - KNOTS[:, None])
+def _bumps(x: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """Knot × row, from one coordinate."""
+    exponent = np.subtract(np.ascontiguousarray(x), KNOTS[:, None], out=out)
+    exponent *= exponent
     exponent *= np.float32(-1.4)
     return np.exp(np.maximum(exponent, -20, out=exponent), out=exponent)
 
 
+def _beside(straight: np.ndarray, extra: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return row × feature, with room for `extra` more, and that room as feature × row."""
+    features = np.empty((straight.shape[1] + extra, len(straight)), np.float32)
+    for rows in spans(len(straight), 1024):  # a transpose is quicker within the cache
+        features[: straight.shape[1], rows] = straight[rows].T
+    return features.T, features[straight.shape[1] :]
+
+
 def _curves(
-    kept: np.ndarray | slice, curved: np.ndarray, scale: np.ndarray, inputs: Inputs
+    kept: np.ndarray | slice, curved: np.ndarray, scales: np.ndarray, inputs: Inputs
 ) -> np.ndarray:
-    bumps = _bumps(inputs.coordinates.T[curved]) * scale[:, None, None]
-    return np.vstack([_selected(kept, inputs).T, bumps.reshape(-1, len(inputs))]).T
+    features, room = _beside(_selected(kept, inputs), len(curved) * len(KNOTS))
+    for number, scale, bumps in zip(curved, scales, np.split(room, len(curved)), strict=True):
+        _bumps(inputs.coordinates[:, number], bumps)
+        bumps *= scale
+    return features
 
 
 def _products(
     ranked: np.ndarray, paired: np.ndarray, turn: np.ndarray, inputs: Inputs
 ) -> np.ndarray:
-    x = turn @ inputs.coordinates.T[paired]
-    products = [x[i] * x[i:] for i in range(len(x))]
-    return np.vstack([4 * inputs.coordinates.T[ranked], *products]).T
+    x = turn @ inputs.coordinates.take(paired, axis=1).T
+    straight = inputs.coordinates.take(ranked, axis=1)
+    straight *= 4  # which penalises them less
+    features, room = _beside(straight, len(x) * (len(x) + 1) // 2)
+    for index in range(len(x)):
+        np.multiply(x[index], x[index:], out=room[: len(x) - index])
+        room = room[len(x) - index :]
+    return features

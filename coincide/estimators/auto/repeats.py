@@ -22,7 +22,7 @@ def originals(sample: Sample, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray
     """Return each row's own position or that of the row that it copies, and which have copies."""
     own, sizes = np.arange(len(sample)), np.bincount(cells, sample.weights)
     no_copies = own, np.zeros(len(sample), bool)
-    if sizes.max() == 1 or _weighted(sample) or np.median(sizes) > 20:
+    if sizes.max() == 1 or is_weighted(sample) or np.median(sizes) > 20:
         return no_copies
     first = _first_rows(sample, cells)
     chance = _chance_of_repeat(sample, first)
@@ -46,8 +46,6 @@ def has_survey_weights(sample: Sample, cells: np.ndarray) -> bool:
 
     Independent units would disagree about as often as neighbours, so these are not independent.
     """
-    if not _weighted(sample):
-        return False
     first, sizes = _first_rows(sample, cells), np.bincount(cells, sample.weights)
     chance = _chance_of_repeat(sample, first)
     continuous = chance < len(first)
@@ -66,7 +64,8 @@ def has_survey_weights(sample: Sample, cells: np.ndarray) -> bool:
     return bool(differs[suspect[probed]].sum() > 3 + 3 * mixed * len(probed) / len(first))
 
 
-def _weighted(sample: Sample) -> bool:
+def is_weighted(sample: Sample) -> bool:
+    """Whether the user gave weights."""
     return not sample.collapsed and bool((sample.weights != 1).any())
 
 

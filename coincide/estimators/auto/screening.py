@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from coincide.estimators.auto.identifiers import identifiers
-from coincide.estimators.auto.repeats import has_survey_weights, originals
+from coincide.estimators.auto.repeats import has_survey_weights, is_weighted, originals
 from coincide.estimators.error.rates import exact_cells
 from coincide.estimators.sample import Sample
 from coincide.formula.feature import Feature
@@ -47,12 +47,17 @@ def screen(sample: Sample) -> Screened:
     if copied.any():
         kept, stand_in = np.unique(original, return_inverse=True)
         sample = replace(sample, weights=np.where(copied, 1, sample.weights)).take(kept)
-    surveyed = has_survey_weights(sample, cells)
-    if copied.any() or surveyed:  # an identifier's values repeated with their rows
-        once = replace(sample, weights=np.ones_like(sample.weights)) if surveyed else sample
-        named += identifiers(once)
+        named += identifiers(sample)  # their values repeated with the copies
         sample = _without(sample, named)
         cells = exact_cells(sample)
+
+    surveyed = False
+    if is_weighted(sample):
+        serial = identifiers(replace(sample, weights=np.ones_like(sample.weights)))
+        respondents = _without(sample, serial)
+        their_cells = exact_cells(respondents)
+        if surveyed := has_survey_weights(respondents, their_cells):
+            sample, cells, named = respondents, their_cells, named + serial
     if surveyed and sample.groups is None:
         sample = replace(sample, groups=np.argsort(sample.order))
     copies = int(size - sample.weights.sum())

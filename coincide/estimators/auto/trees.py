@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from coincide.estimators.auto.boosting import add_trees, grow, settle
+from coincide.estimators.auto.boosting import COLUMN, STOP, add_trees, grow, settle
 from coincide.estimators.auto.crossfit import Fold, Stage
 from coincide.estimators.auto.encoding import Inputs
 from coincide.estimators.auto.scores import modelled_shares
@@ -45,10 +45,10 @@ def _boost(
 ) -> Iterator[Stage]:
     rng = fold.rng()
     size, outputs = fold.targets.shape
-    ranks = np.ascontiguousarray(np.vstack([fold.train.ranks, fold.held_out.ranks])[:, columns])
+    ranks = np.vstack([fold.train.ranks, fold.held_out.ranks]).take(columns, axis=1)
     ordered = fold.train.ordered[columns]
     scores = np.tile(fold.base, (len(ranks), 1))
-    nodes = np.zeros((MOST_TREES, 2 * leaves, 6), np.int64)
+    nodes = np.zeros((MOST_TREES, 2 * leaves, STOP + 1), np.int64)
     values = np.zeros((MOST_TREES, 2 * leaves, outputs), np.float32)
     gains = np.zeros((MOST_TREES, 2 * leaves))
     slopes = np.empty((size, outputs + 1), np.float32)
@@ -73,7 +73,7 @@ def _boost(
         if grown % ROUND == 0:
             gain = gains[:grown].ravel()
             beyond_chance = np.maximum(gain - chance, 0) + 0.01 * gain
-            split_on = columns[nodes[:grown, :, 0].ravel()]
+            split_on = columns[nodes[:grown, :, COLUMN].ravel()]
             yield Stage(
                 partial(_predict, columns, nodes[:grown], values[:grown], fold.base),
                 scores[size:].copy(),
@@ -85,6 +85,6 @@ def _predict(
     columns: np.ndarray, nodes: np.ndarray, values: np.ndarray, base: np.ndarray, inputs: Inputs
 ) -> np.ndarray:
     scores = np.tile(base, (len(inputs), 1))
-    ranks = np.ascontiguousarray(inputs.ranks[:, columns])
+    ranks = inputs.ranks.take(columns, axis=1)
     add_trees(ranks, inputs.ordered[columns], nodes, values, scores)
     return scores

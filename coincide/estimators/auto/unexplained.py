@@ -78,14 +78,16 @@ def _beside_noise(model: Model, costs: np.ndarray, share: float, miss: float) ->
         if_smooth = max(if_smooth, (1 - noise) * _gain(clean, costs, in_blur))
     worth = clean * costs
     more_if_sharp = max((1 - noise) * np.mean(worth.sum(1) - worth.max(1)) - if_smooth, 0.0)
-    may_be_sharp = np.interp(in_blur, [0.24, 0.38], [0, 1])
-    # With few rows, or few random labels, an intricate smooth boundary looks the same.
-    enough_rows = min(len(shares) / model.splits.cluster / 1500, 1)
+    # On a smooth boundary the unexplained part falls with the rows, so more rows need less of it.
+    telling = in_blur * min(len(shares) / model.splits.cluster / 2000, 10) ** 0.3
+    # Without many random labels, an intricate smooth boundary looks the same as a sharp one.
     random_part = noise * (1 - 1 / classes) / max(1 - shares.max(1).mean(), 1e-12)
-    belief = 0.85 * may_be_sharp * enough_rows * np.interp(random_part, [0.25, 0.4], [0, 1])
+    belief = np.interp(telling, [0.24, 0.38], [0, 0.85]) * np.interp(
+        random_part, [0.25, 0.4], [0, 1]
+    )
     extra = float(belief * more_if_sharp)
-    possible = max(UNSEEN * if_smooth, np.interp(in_blur, [0.22, 0.27], [0, 0.8]) * more_if_sharp)
-    unseen = float(max(possible - extra, if_smooth / 2))
+    possibility = max(belief**0.5, np.interp(in_blur, [0.22, 0.27], [0, 0.8]))
+    unseen = float(max(max(UNSEEN * if_smooth, possibility * more_if_sharp) - extra, if_smooth / 2))
     return Unexplained(if_smooth + extra, DOUBT * if_smooth + extra, unseen, cells_agree=False)
 
 

@@ -1,12 +1,17 @@
 """The minimum error from effective cardinalities (Montalvão, Canuto and Carvalho 2016)."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from coincide.errors import CoincideError, listing
 from coincide.estimators.intervals import count_interval, rate_influence, variance_of_sum
 from coincide.estimators.sample import Sample
+from coincide.formula.feature import Feature
 from coincide.registry import Estimate
 
+_FEWEST_DRAWN_PAIRS = 500
 _ROUGH = (
     "This formula is a rough guide. It is exact where each class is spread evenly over its "
     "values, and elsewhere it can be far too high or too low."
@@ -95,14 +100,31 @@ def _interval(
     by_cross = denser * priors * kept / (1 - shared) / within[:, None]
     gradient = by_cross + by_cross.T - np.diag((by_cross * index).sum(axis=1) / within)
 
-    part = sample.in_memory
-    influence = rate_influence(part, part.widths.features, index, gradient)
+    part, windows = _enough_rows(sample)
+    influence = rate_influence(part, windows, index, gradient)
     if sample.given_priors is None:
         influence += (priors @ kept - kept)[part.labels] / part.weights.sum()
-    variance = variance_of_sum(part, influence) * part.weights.sum() / sample.class_sizes.sum()
+    share = part.weights.sum() / sample.class_sizes.sum()
+    variance = variance_of_sum(part, influence) * share
     per_pair = gradient / sample.pairs
     if coincidences.dtype.kind == "i":
         # Both rows of a pair carry its chance coincidence, which should count once.
-        chance = np.triu(per_pair**2 * coincidences * (1 - index)).sum()
-        variance = max(variance - chance, variance / 2)
+        chance = seen = np.triu(per_pair**2 * coincidences * (1 - index)).sum()
+        if part is not sample.in_memory:
+            by_pair = (gradient / part.pairs) ** 2 * (1 - index)
+            seen = share * np.triu(by_pair * part.counts(windows)).sum()
+        variance = max(variance - 2 * seen + chance, min(variance / 2, chance))
     return count_interval(estimate, variance, float(per_pair.max()), confidence)
+
+
+def _enough_rows(sample: Sample) -> tuple[Sample, Sequence[Feature]]:
+    """Return rows that show the variance, and their windows: the widths' draw, if it will do."""
+    part, draw = sample.in_memory, sample.widths.draw
+    windows = sample.widths.features
+    if draw is None or part.groups is not None or part.lag:
+        return part, windows
+    drawn = replace(part.take(draw.rows), weights=draw.weights)
+    fewer = [window.take(draw.rows) for window in windows]
+    counts = drawn.counts(fewer)
+    enough = counts.dtype.kind == "i" and counts.min() >= _FEWEST_DRAWN_PAIRS
+    return (drawn, fewer) if enough else (part, windows)

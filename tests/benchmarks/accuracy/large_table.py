@@ -1,17 +1,15 @@
 """Time a million rows by 10 columns beside 5-fold LightGBM.
 
-python large_table.py --rows 1000000
+python -m tests.benchmarks.accuracy.large_table --rows 1000000
 """
 
 import argparse
-import resource
-import time
-
-import peers
-from more_problems import HELD_OUT
-from problems import PROBLEMS, bayes_error, labelled
 
 import coincide
+from tests.benchmarks.accuracy import peers
+from tests.benchmarks.accuracy.more_problems import HELD_OUT
+from tests.benchmarks.accuracy.problems import PROBLEMS, bayes_error, labelled
+from tests.benchmarks.timing import best_time, peak_memory, reset_peak_memory
 
 if __name__ == "__main__":
     problems = PROBLEMS | HELD_OUT
@@ -22,12 +20,10 @@ if __name__ == "__main__":
     draw = problems[options.problem]
     coincide.bayes_error("label ~ .", labelled(draw, 300, 0)[0])  # compiles
     frame = labelled(draw, options.rows, 0)[0]
-    start = time.perf_counter()
-    result = coincide.bayes_error("label ~ .", frame)
-    middle = time.perf_counter()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    boosting = peers.boosting(frame)
-    end = time.perf_counter()
+    reset_peak_memory()
+    seconds, result = best_time(lambda: coincide.bayes_error("label ~ .", frame), repeats=1)
+    peak = peak_memory()
+    peer_seconds, boosting = best_time(lambda: peers.boosting(frame), repeats=1)
     print(f"truth     {bayes_error(draw):.4f}")
-    print(f"coincide  {result.estimate:.4f} in {middle - start:.1f} s, peak memory {peak:.2f} GB")
-    print(f"LightGBM  {boosting:.4f} in {end - middle:.1f} s")
+    print(f"coincide  {result.estimate:.4f} in {seconds:.1f} s, peak memory {peak:.2f} GB")
+    print(f"LightGBM  {boosting:.4f} in {peer_seconds:.1f} s")

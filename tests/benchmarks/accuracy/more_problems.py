@@ -1,12 +1,13 @@
-"""Problems of other kinds, in pairs: one of each pair was tuned on, the other was held out."""
+"""Problems of other kinds. Those that are held out must take no part in any tuning."""
 
 from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-from problems import Draw, binary, levels, mixture, numeric, with_noise
 from scipy.special import expit, softmax
 from scipy.stats import ortho_group
+
+from tests.benchmarks.accuracy.problems import Draw, binary, levels, mixture, numeric, with_noise
 
 TUNED: dict[str, Draw] = {}
 HELD_OUT: dict[str, Draw] = {}
@@ -194,6 +195,14 @@ def motif(rng, rows):
     letters = rng.integers(4, size=(rows, 24))
     effect = fixed(32).normal(size=(24, 4)) * np.geomspace(6, 0.3, 24)[:, None]
     return categories(letters), binary(expit(effect[np.arange(24), letters].sum(1)))
+
+
+@among(TUNED)
+def noisy_voronoi(rng, rows):
+    """Sharp and intricate, with flipped labels."""
+    x, centres = rng.random((rows, 5)), fixed(42).random((24, 5))
+    cell = (np.square(centres).sum(1) - 2 * x @ centres.T).argmin(1)
+    return numeric(x), flipped(cell % 2, 2, 0.1)
 
 
 @among(HELD_OUT)

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from problems import Draw
 from scipy.special import ndtri, softmax
+
+from tests.benchmarks.accuracy.problems import Draw
 
 LABELS = {
     "adult": "income",

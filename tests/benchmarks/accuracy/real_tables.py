@@ -1,7 +1,7 @@
 """Check the estimate on real tables, whose Bayes error is unknown.
 
-    python real_tables.py --data DIR
-    python real_tables.py --data DIR --noise
+    python -m tests.benchmarks.accuracy.real_tables --data DIR
+    python -m tests.benchmarks.accuracy.real_tables --data DIR --noise
 
 The estimate should not lie above LightGBM's cross-validated error. With `--noise`, a share r of
 the labels moves to another of the K classes, which turns a true error e into
@@ -13,10 +13,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import peers
-from planted import LABELS, real_table
 
 import coincide
+from tests.benchmarks.accuracy import peers
+from tests.benchmarks.accuracy.planted import LABELS, real_table
 
 NOISY_TABLES = ["banknote", "car", "magic", "mushroom", "phoneme", "segment", "sick", "splice"]
 

@@ -1,23 +1,22 @@
 """Compare coincide with its peers on problems whose Bayes error is known.
 
-    python score.py --rows 2000 --seeds 5 --problems held_out --data DIR
+    python -m tests.benchmarks.accuracy.score --rows 2000 --problems held_out --data DIR
 
 Needs lightgbm. The oracle column is the error of the true rule on the same rows, so its distance
 from the truth is sampling noise alone. `--data` adds labels planted on real tables.
 """
 
 import argparse
-import time
+from functools import partial
 from pathlib import Path
 
-import more_problems
 import numpy as np
 import pandas as pd
-import peers
-import planted
-from problems import PROBLEMS, Draw, bayes_error, labelled
 
 import coincide
+from tests.benchmarks.accuracy import more_problems, peers, planted
+from tests.benchmarks.accuracy.problems import PROBLEMS, Draw, bayes_error, labelled
+from tests.benchmarks.timing import best_time
 
 PEERS = ["henze_penrose", "knn", "boosting"]
 
@@ -33,9 +32,7 @@ def problem_set(name: str, data: Path | None) -> dict[str, Draw]:
 def trial(draw: Draw, rows: int, seed: int, rivals: list[str]) -> dict[str, float]:
     frame, posterior = labelled(draw, rows, seed)
     truth = bayes_error(draw)
-    start = time.perf_counter()
-    result = coincide.bayes_error("label ~ .", frame)
-    seconds = time.perf_counter() - start
+    seconds, result = best_time(lambda: coincide.bayes_error("label ~ .", frame), repeats=1)
     low, high = result.interval
     record = {
         "truth": truth,
@@ -48,10 +45,9 @@ def trial(draw: Draw, rows: int, seed: int, rivals: list[str]) -> dict[str, floa
         "seconds": seconds,
     }
     for name in reversed(rivals):
-        start = time.perf_counter()
-        record[name] = getattr(peers, name)(frame)
+        peer_seconds, record[name] = best_time(partial(getattr(peers, name), frame), repeats=1)
         if name == "boosting":
-            record["time_vs_boosting"] = seconds / (time.perf_counter() - start)
+            record["time_vs_boosting"] = seconds / peer_seconds
     return record
 
 

@@ -10,7 +10,7 @@ from scipy.special import expit
 import coincide
 from coincide.estimators.auto.boosting import add_trees, grow, settle
 from coincide.estimators.auto.crossfit import Fold, Stage, View, crossfit
-from coincide.estimators.auto.encoding import Encoding
+from coincide.estimators.auto.encoding import Encoding, Numbers
 from coincide.estimators.auto.learning import ALL_VIEWS, Splits, learn
 from coincide.estimators.auto.limit import find_floor, find_limit
 from coincide.estimators.auto.logistic import path
@@ -126,3 +126,35 @@ def test_the_floor_rarely_exceeds_the_truth(options):
         ]
     )
     assert (floors > 0.2).mean() <= 0.05 and floors.mean() > 0.13
+
+
+@pytest.mark.parametrize("distinct", [1, 2, 3, 37, 1024])
+def test_new_values_get_the_rank_of_the_next_known_one(distinct):
+    known = np.arange(distinct, dtype=float)
+    asked = np.r_[known, known + 0.5, -np.inf, np.inf]
+    encode = Numbers(known)
+    following = np.minimum(np.searchsorted(known, asked), distinct - 1)
+    assert np.array_equal(encode(asked)[0], encode.ranks[following])
+
+
+@pytest.mark.parametrize("rows, skips", [(300, False), (3000, True)])
+def test_scouts_skip_a_view_that_adds_nothing(rows, skips):
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, rows))
+    labels = (rng.random(rows) < expit(3 * a * b)).astype(int)
+    table = Table((Column("a", a), Column("b", b)), labels, 2, np.arange(rows))
+
+    def constant(guess):
+        def stages(fold):
+            def predict(inputs):
+                return guess(inputs.coordinates)[:, None]
+
+            yield Stage(predict, predict(fold.held_out))
+
+        return stages
+
+    useful = View("useful", constant(lambda x: x[:, 0] * x[:, 1]), optional=True)
+    idle = View("idle", constant(lambda x: 0 * x[:, 0]), optional=True)
+    model = learn(table, Splits.of(np.arange(rows) % 5), views=(ALL_VIEWS[0], useful, idle))
+    for classifier in model.classifiers:
+        assert classifier.views["useful"] and (classifier.views["idle"] is None) == skips
