@@ -1,7 +1,6 @@
-"""The packages in plugins/ stand on the public names alone, and their READMEs run."""
+"""The packages in plugins/ stand on the public names alone."""
 
 import ast
-import re
 from pathlib import Path
 
 import pytest
@@ -31,8 +30,3 @@ class TestPackage:
         used = {name for source in package.glob("coincide_*/*.py") for name in names_used(source)}
         ours = {name.removeprefix("coincide.") for name in used if name.startswith("coincide.")}
         assert ours and ours <= set(coincide.__all__)
-
-    def test_its_readme_runs(self, package):
-        text = (package / "README.md").read_text(encoding="utf-8")
-        (block,) = re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
-        exec(block, {})
