@@ -26,8 +26,9 @@ def find_estimator(
         found = registry().find(f"{quantity} estimator", found)
     for option in options:
         if option not in found.options:
-            meant = nearest(option, [*found.options, *(o for o in COMMON if o != option)])
-            hint = suggest(option, meant or found.options) or "It has no options of its own."
+            own = ["order" if name == "orders" else name for name in found.options]  # as verbs say
+            meant = nearest(option, [name for name in (*own, *COMMON) if name != option])
+            hint = suggest(option, meant or own) or "It has no options of its own."
             raise CoincideError(f"The estimator {found.name!r} has no option {option!r}. {hint}")
     return found
 
