@@ -31,11 +31,11 @@ def load(folder, name):
     return pd.read_csv(folder / f"{name}.csv", dtype=str).drop(columns="id", errors="ignore")
 
 
-def ten_folds(table, label):
+def deal(table, label, count):
     """Training and test rows, with each class dealt evenly over the folds."""
     order = np.lexsort((np.random.default_rng(1).random(len(table)), table[label].to_numpy()))
-    folds = np.argsort(order) % 10
-    return [(table[folds != fold], table[folds == fold]) for fold in range(10)]
+    folds = np.argsort(order) % count
+    return [(table[folds != fold], table[folds == fold]) for fold in range(count)]
 
 
 def scores(label, splits, options):
@@ -51,36 +51,37 @@ def scores(label, splits, options):
     return f"{100 * np.mean(right):.1f} ({np.mean(errors):.3f})"
 
 
-def papers_protocol(folder):
-    """Each file alone, 10-fold, with its last column as the class."""
+def papers_protocol(folder, folds=10):
+    """Each file alone, cross-validated, with its last column as the class."""
     for name in FILES:
         table = load(folder, name)
-        yield name, table.columns[-1], ten_folds(table, table.columns[-1])
+        yield name, table.columns[-1], deal(table, table.columns[-1], folds)
 
 
-def standard_protocol(folder):
+def standard_protocol(folder, folds=10):
     """The real label, and the test file where there is one."""
     for name in PAIRS:
         train, test = load(folder, f"{name}_train"), load(folder, f"{name}_test")
         yield name, train.columns[0], [(train, test)]
     nursery = load(folder, "nursery")
-    yield "nursery", nursery.columns[-1], ten_folds(nursery, nursery.columns[-1])
+    yield "nursery", nursery.columns[-1], deal(nursery, nursery.columns[-1], folds)
     for name in ("flare1", "flare2"):
         table = load(folder, name)
         labels = table.columns[-3:]  # three counts of flares, none of which is a feature
         for label in labels:
-            yield name, label, ten_folds(table.drop(columns=labels.drop(label)), label)
+            yield name, label, deal(table.drop(columns=labels.drop(label)), label, folds)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
-    folder = parser.parse_args().data
-    folder = folder / "uci" if (folder / "uci").is_dir() else folder
+    parser.add_argument("--folds", type=int, default=10)
+    arguments = parser.parse_args()
+    folder = arguments.data / "uci" if (arguments.data / "uci").is_dir() else arguments.data
     for protocol in (papers_protocol, standard_protocol):
         print(f"\n{protocol.__doc__} Accuracy in percent (mean absolute error).\n")
         print(f"| Table | Class | {' | '.join(TREES)} |\n|{'---|' * (len(TREES) + 2)}")
-        for name, label, splits in protocol(folder):
+        for name, label, splits in protocol(folder, arguments.folds):
             cells = (scores(label, splits, options) for options in TREES.values())
             print(f"| {name} | {label} | {' | '.join(cells)} |", flush=True)
 

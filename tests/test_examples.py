@@ -4,7 +4,6 @@ import runpy
 import sys
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -16,13 +15,12 @@ RUNS = {
     "penguins": ("", "Minimum error"),
     "penguins_picture": ("--output .", "penguins_picture.png"),
     "survey_diversity": ("--output .", "Cardinality by site"),
-    "tree_experiment": ("--data .", "| monks1 | class | 100.0 (0.000) |"),
+    "tree_experiment": ("--data . --folds 2", "| monks1 | class | 100.0 (0.000) |"),
 }
 
 
 def write_stand_ins_for_the_uci_files():
-    rows = np.arange(20)
-    table = pd.DataFrame({"class": rows % 2, "copy": rows % 2, "a": 0, "b": 0, "c": rows // 10})
+    table = pd.DataFrame(dict.fromkeys(["class", "a", "b", "c"], (0, 1) * 10))
     for name in runpy.run_path(str(EXAMPLES / "tree_experiment.py"))["FILES"]:
         table.to_csv(f"{name}.csv", index=False)
 
