@@ -1,6 +1,7 @@
 """How far the default entropy is from the truth, beside scipy and infomeasure on the same draws.
 
 infomeasure is optional, and is only ever run here: `pip install infomeasure`.
+Run from the root: `python -m tests.benchmarks.entropy_accuracy`.
 """
 
 import argparse
@@ -8,10 +9,10 @@ import math
 import time
 
 import numpy as np
-from entropy_distributions import distributions
 from scipy import stats
 
 import coincide
+from tests.benchmarks.entropy_distributions import distributions, held_out
 
 
 def peers(points):
@@ -30,10 +31,11 @@ def main():
     parser.add_argument("--rows", type=int, default=10_000)
     parser.add_argument("--draws", type=int, default=5)
     parser.add_argument("--peers", action="store_true")
+    parser.add_argument("--held-out", action="store_true", help="use the second set")
     arguments = parser.parse_args()
     errors, held = {}, []
     print(f"{'distribution':22} dims   bias 1  bias 2  error 1 error 2  held  margin seconds")
-    for name, known in distributions().items():
+    for name, known in (held_out() if arguments.held_out else distributions()).items():
         truth = np.array([known.shannon, known.quadratic]) / math.log(2)
         start = time.perf_counter()
         for seed in range(arguments.draws):

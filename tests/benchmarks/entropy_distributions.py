@@ -123,3 +123,36 @@ def distributions():
         "five margins": independent(normal, uniform, exponential, stats.t(2), stats.beta(2, 5)),
         "Student, 5 degrees": student(5, 5),
     }
+
+
+def region(axes, inside):
+    """Uniform on the part of the cube from −1 to 1 that passes a test."""
+
+    def kept(rng, size):
+        points = rng.uniform(-1, 1, (size, axes))
+        return points[inside(*points.T)]
+
+    share = len(kept(np.random.default_rng(0), 2_000_000)) / 2_000_000
+    volume = math.log(share * 2**axes)
+    return Known(lambda rng, size: kept(rng, int(2 * size / share) + 100)[:size], volume, volume)
+
+
+def held_out():
+    """Distributions that no constant of the estimator was chosen on."""
+    shear = [[1, 0.5, 0], [0, 3, 1], [0.2, 0, 0.1]]
+    return {
+        "gamma": independent(stats.gamma(2.5)),
+        "Pareto": independent(stats.pareto(2)),
+        "Gumbel and Rayleigh": independent(stats.gumbel_r(), stats.rayleigh()),
+        "L shape": region(2, lambda x, y: (x < 0) | (y < -0.3)),
+        "crescent": region(2, lambda x, y: (x * x + y * y < 1) & ((x - 0.5) ** 2 + y * y > 0.6)),
+        "cubic": bent(independent(stats.logistic(), stats.laplace(0, 2)), lambda x: x**3 / 10),
+        "four clusters": clusters([[0, 0], [3, 0], [0, 5], [1, 1]], [1, 0.4, 2, 0.1]),
+        "ellipsoid": mixed(shell(3, 0), shear),
+        "cone": region(3, lambda x, y, z: np.hypot(x, y) < (1 - z) / 2),
+        "half ball": region(3, lambda x, y, z: (x * x + y * y + z * z < 1) & (z > 0)),
+        "sheared margins": mixed(independent(stats.expon(), stats.t(4), stats.beta(2, 2)), shear),
+        "ball in four": shell(4, 0),
+        "Student, 8 degrees": student(4, 8),
+        "lognormal in five": lognormal(5, 0.3),
+    }

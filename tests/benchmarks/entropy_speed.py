@@ -1,11 +1,11 @@
 """Entropy and information through the public call, beside infomeasure, KDEpy and scikit-learn.
 
 The first two are optional, and are only ever run here: `pip install infomeasure KDEpy`.
+Run from the root: `python -m tests.benchmarks.entropy_speed`.
 """
 
 import argparse
 import math
-import time
 
 import numpy as np
 import pandas as pd
@@ -13,16 +13,7 @@ import polars as pl
 from scipy import special, stats
 
 import coincide
-
-
-def timed(call, repeats):
-    """Return the least time and the outcome."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        outcome = call()
-        times.append(time.perf_counter() - start)
-    return min(times), outcome
+from tests.benchmarks.timing import best_time
 
 
 def compare(title, ours, peer, theirs):
@@ -35,8 +26,8 @@ def exact_kernel(rng):
     points = rng.normal(size=(20_000, 3))
     frame = pd.DataFrame(points, columns=list("xyz"))
     options = {"estimator": "resubstitution", "bandwidth": 0.3, "tolerance": 0, "confidence": None}
-    ours, result = timed(lambda: coincide.entropy("~ .", frame, **options), 3)
-    theirs, value = timed(
+    ours, result = best_time(lambda: coincide.entropy("~ .", frame, **options), 3)
+    theirs, value = best_time(
         lambda: infomeasure.entropy(
             points, approach="kernel", kernel="gaussian", bandwidth=0.3, base=2
         ),
@@ -54,8 +45,8 @@ def binned_kernel(rng):
         for ours_width, their_width in ((0.05, 0.05), (None, "silverman")):
             frame = library.DataFrame({"x": x})
             options = {"estimator": "resubstitution", "bandwidth": ours_width, "confidence": None}
-            ours, _ = timed(lambda f=frame, o=options: coincide.entropy("~ x", f, **o), 15)
-            theirs, _ = timed(lambda h=their_width: FFTKDE(bw=h).fit(x).evaluate(), 15)
+            ours, _ = best_time(lambda f=frame, o=options: coincide.entropy("~ x", f, **o), 15)
+            theirs, _ = best_time(lambda h=their_width: FFTKDE(bw=h).fit(x).evaluate(), 15)
             title = f"A million rows of {library.__name__}, bandwidth {ours_width or 'chosen'}"
             compare(title, ours, "KDEpy", theirs)
 
@@ -83,8 +74,8 @@ def label_information(rng):
         calls = (f"label ~ {name}" for name in columns)
         return [coincide.mutual_information(f, frame, confidence=None).estimate for f in calls]
 
-    ours, found = timed(each_column, 3)
-    theirs, nats = timed(
+    ours, found = best_time(each_column, 3)
+    theirs, nats = best_time(
         lambda: mutual_info_classif(frame[list(columns)], label, random_state=0), 2
     )
     compare("A label and each of 10 columns, 100,000 rows", ours, "scikit-learn", theirs)
@@ -92,23 +83,8 @@ def label_information(rng):
     print("  mean error {:.4f} and {:.4f} bits".format(*errors))
 
 
-def defaults(rng):
-    """Each verb as it is usually called, with its interval and its test."""
-    calls = [("cardinality", "~ kind"), ("entropy", "~ x"), ("entropy", "~ x + y + z")]
-    calls += [("mutual_information", f) for f in ("label ~ x", "x ~ y", "label ~ x + y + kind")]
-    calls += [("divergence", "label ~ x")]
-    for verb, formula in calls:
-        times = []
-        for size in (200, 20_000, 1_000_000):
-            table = dict(zip("xyz", rng.normal(size=(3, size)), strict=True))
-            table |= {"kind": rng.zipf(1.5, size), "label": rng.normal(table["x"]) > 0}
-            call = getattr(coincide, verb)
-            times.append(timed(lambda c=call, f=formula, t=table: c(f, t), 1 + (size < 1000))[0])
-        print(f"{verb}({formula!r}) at 200, 20,000 and a million rows:", np.round(times, 3))
-
-
 def main():
-    parts = {f.__name__: f for f in (exact_kernel, binned_kernel, label_information, defaults)}
+    parts = {f.__name__: f for f in (exact_kernel, binned_kernel, label_information)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}")
     for name in parser.parse_args().parts or parts:

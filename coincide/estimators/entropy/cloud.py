@@ -11,6 +11,7 @@ from coincide.estimators.entropy.distinct import (
     copies_as_groups,
     dimensions,
     drawn,
+    drawn_note,
     measured,
     of_kind,
     symbol_codes,
@@ -87,7 +88,7 @@ def cloud_of(sample: Sample, axes: Sequence[Axis]) -> Cloud:
     counts, notes = np.where(separate, sample.weights, 1), []
     most = 2_000_000 if len(axes) == 1 else 100_000 if len(axes) <= 6 else 20_000
     if counts.sum() > most:
-        notes.append(f"Distances were measured among a random {most:,} of the rows.")
+        notes.append(drawn_note(most))
         counts = drawn(counts, most, rng)
     rows = np.repeat(np.arange(len(sample)), counts)
     if (counts != 1).any():

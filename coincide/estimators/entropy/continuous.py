@@ -21,6 +21,7 @@ from coincide.estimators.entropy.renyi import (
     signed_sum,
     with_interval,
 )
+from coincide.estimators.entropy.shifts import unshifted
 from coincide.estimators.entropy.symbols import of_symbols, population
 from coincide.estimators.entropy.tally import Tally, plug_in
 from coincide.estimators.sample import Sample
@@ -80,25 +81,25 @@ def _levels(whole: Sample, cloud: Cloud, orders: Sequence[float], k: int | None)
     drifting = [q for q in direct if k is None and q <= _HIGH and axes > 1]
     wanted = sorted({*ks.values(), *(drift.FARTHER * ks[q] for q in drifting)})
     readings = _Readings(cloud, wanted, flat=k is None)
+    gained = 0.0
+    if k is None and (moved := unshifted(cloud)):
+        other = _Readings(moved, wanted)
+        before, after = (one.entropy(wanted[0], 1).value for one in (readings, other))
+        if (
+            after < before
+        ):  # shifts are only part of what symbols tell, so the interval allows for more
+            cloud, readings, gained = moved, other, before - after
     unmixed = _Readings(cloud, drift.AT_EDGES, mixed=False)
     levels = {}
     for order, symbols in zip(direct, _unseen_symbols(whole, cloud, list(direct)), strict=True):
-        mean, shift = readings.entropy(ks[order], order), 0.0
+        mean = readings.entropy(ks[order], order)
         if not math.isfinite(mean.value):
             raise CoincideError(f"There are too few rows for the order {order:g}.")
         if order in drifting:
-            far = readings.entropy(drift.FARTHER * ks[order], order)
-            mean, shift = drift.extrapolated(cloud, mean, far)
-        if order in drifting and order <= 2 and axes <= drift.MOST_EDGED_AXES:
-            edged = (unmixed.entropy(count, order) for count in drift.AT_EDGES)
-            hidden = drift.hidden_by_mixture(cloud, mean.value, *edged)
-            mean = mean._replace(value=mean.value - hidden)
+            level = _corrected(mean, readings, unmixed, ks[order], order)
         else:
-            hidden = 0.0
-        below = max(-shift, 0.3 * shift) + drift.blur(cloud) + hidden / 2
-        above = max(shift, -0.3 * shift) + drift.blur(cloud) / 2 + hidden
-        level = signed_sum([with_interval(cloud.draws, mean, below, above), symbols], [])
-        levels[order] = _unresolved(level) if shift < -drift.UNRESOLVED else level
+            level = with_interval(cloud.draws, mean, drift.blur(cloud), drift.blur(cloud) / 2)
+        levels[order] = signed_sum([level, symbols, Estimate(0.0, (-gained / 2, 0.0))], [])
     return [levels[order] if order in levels else _towards_peak(levels, order) for order in orders]
 
 
@@ -132,6 +133,21 @@ class _Readings:
         return renyi(density * shares, weights, order)
 
 
+def _corrected(
+    near: Mean, readings: _Readings, unmixed: _Readings, k: int, order: float
+) -> Estimate:
+    """Take out the bias that edges give `near`, and widen the interval by what may be left."""
+    cloud, hidden = readings.cloud, 0.0
+    mean, shift = drift.extrapolated(cloud, near, readings.entropy(drift.FARTHER * k, order))
+    if order <= 2 and drift.edges_matter(cloud):
+        edged = (unmixed.entropy(count, order) for count in drift.AT_EDGES)
+        hidden = drift.hidden_by_mixture(cloud, mean.value, *edged)
+    below = max(-shift, 0.3 * shift) + drift.blur(cloud) + hidden / 2
+    above = max(shift, -0.3 * shift) + drift.blur(cloud) / 2 + hidden
+    level = with_interval(cloud.draws, Mean(mean.value - hidden, mean.influence), below, above)
+    return _unresolved(level) if shift < -drift.UNRESOLVED else level
+
+
 def _unseen_symbols(whole: Sample, cloud: Cloud, orders: Sequence[float]) -> list[Estimate]:
     """Return what the population's symbols add to those of the cloud, with the doubt in that."""
     nothing = Estimate(0.0, (0.0, 0.0))
@@ -154,9 +170,7 @@ def _unresolved(level: Estimate) -> Estimate:
         "The rows have finer structure than their number can resolve, as when one column nearly "
         "follows from others. The entropy may be far lower."
     )
-    return Estimate(
-        level.estimate, level.interval and (-math.inf, level.interval[1]), (note, *level.notes)
-    )
+    return Estimate(level.estimate, level.interval and (-math.inf, level.interval[1]), (note,))
 
 
 def _towards_peak(levels: dict[float, Estimate], order: float) -> Estimate:

@@ -92,6 +92,10 @@ def at_most(sample: Sample, size: int) -> np.ndarray:
     return sample.order[np.sort(rng.choice(len(sample), size, replace=False))]
 
 
+def drawn_note(size: int) -> str:
+    return f"The estimate rests on a random {size:,} of the rows."
+
+
 def copies_as_groups(sample: Sample) -> Sample:
     """Make each weighted row one draw, as intervals and folds must see copies."""
     if sample.groups is not None or sample.weights.max() <= 1:

@@ -6,9 +6,10 @@ from coincide.estimators.intervals import variance_of_sum
 
 FARTHER = 4  # the factor by which k grows
 AT_EDGES = (3, 3 * FARTHER)  # few enough neighbours that their bias still grows as k^(1 / d)
-MOST_EDGED_AXES = 3  # in more, nearly every row is at an edge
+_MOST_EDGED_AXES = 3  # in more, nearly every row is at an edge
 UNRESOLVED = 0.5  # a correction, in nats, past which the neighbours are too far apart to trust
 _HIDDEN = 0.12  # nats, for each unit of the side of a box that holds five rows
+_FINE = 0.012  # the side of a box below which edges no longer matter
 _SHARP = 0.7  # a steep but smooth slope drifts too, and would be corrected too far
 _CLEAR = 4.0  # a drift of two standard errors
 
@@ -26,6 +27,11 @@ def extrapolated(cloud: Cloud, near: Mean, far: Mean, doubt: float = 2) -> tuple
     trust = max(0.0, 1 - doubt * noise / drift**2) if drift else 0.0
     lever = trust * min(1 / (FARTHER ** (1 / cloud.points.shape[1]) - 1), 2.5)
     return Mean(near.value + lever * drift, near.influence + lever * effect / 2), lever * drift
+
+
+def edges_matter(cloud: Cloud) -> bool:
+    """Say whether a second look at the edges can pay for its time."""
+    return 1 < cloud.points.shape[1] <= _MOST_EDGED_AXES and _box_side(cloud) > _FINE
 
 
 def hidden_by_mixture(cloud: Cloud, entropy: float, near: Mean, far: Mean) -> float:

@@ -40,7 +40,7 @@ def _shape(tally: Tally) -> float:
     Below 0 it is a power law, as Zipf's is. Then the sum of p ** order over ever rarer symbols
     has no limit unless order + shape is above 0.
     """
-    seen = np.array([tally.seen(times)[0] for times in _RARE])
+    seen = np.array([tally.seen(times)[0] for times in _RARE.tolist()])
     shapes = np.r_[np.linspace(-0.95, -0.05, 10), np.geomspace(0.02, 1e3, 30)][:, None, None]
     means = np.geomspace(1e-3, 30, 200)[:, None]
     # Counts are negative binomial, and only those in `_RARE` are looked at.

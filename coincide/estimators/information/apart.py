@@ -14,6 +14,8 @@ from coincide.estimators.entropy.distinct import (
     dimensions,
     distinct,
     drawn,
+    drawn_note,
+    is_dependent,
     measured,
     of_kind,
     symbol_codes,
@@ -54,7 +56,8 @@ _BEYOND = (
 
 def jensen_shannon(sample: Sample, k: int | None = None) -> Estimate:
     """This is the information about the class, once the classes have the sizes of their priors."""
-    sample, rng = distinct(_fewer_if_wide(sample)), np.random.default_rng(sample.seed)
+    sample, notes = _fewer_if_wide(sample)
+    rng = np.random.default_rng(sample.seed)
     sizes = sample.class_sizes
     wanted = np.maximum(np.rint(sample.priors * (sizes / sample.priors).min()), 1).astype(np.int64)
     costly = len(measured(sample.features)) > 1 or len(sample) > 20_000
@@ -72,29 +75,34 @@ def jensen_shannon(sample: Sample, k: int | None = None) -> Estimate:
     value = float(np.mean([one.estimate for one in found]))
     if wanted.min() < _FEWEST_FOR_INTERVAL and interval:
         interval = (0.0, max(value, -float(sample.priors @ np.log(sample.priors))))
-    return Estimate(value, interval, found[0].notes, found[0].details)
+    return Estimate(value, interval, (*found[0].notes, *notes), found[0].details)
 
 
-def _fewer_if_wide(sample: Sample) -> Sample:
-    """Keep, of each class, no more rows than classifiers will see."""
-    sample = replace(sample, left=())
-    if dimensions(sample.features) <= _MOST_COMPARED or len(sample) <= learnt.MOST_ROWS:
-        return sample
-    shuffled = sample.order[np.random.default_rng(sample.seed).permutation(len(sample))]
-    kept = [shuffled[sample.labels[shuffled] == c][: learnt.MOST_ROWS // 2] for c in (0, 1)]
-    return sample.take(np.sort(np.concatenate(kept)))
+def _fewer_if_wide(sample: Sample) -> tuple[Sample, list[str]]:
+    """Return `distinct` rows, of each class no more than classifiers will see; and notes."""
+    sample, notes = replace(sample, left=()), []
+    if dimensions(sample.features) > _MOST_COMPARED and len(sample) > learnt.MOST_ROWS:
+        shuffled = sample.order[np.random.default_rng(sample.seed).permutation(len(sample))]
+        kept = [shuffled[sample.labels[shuffled] == c][: learnt.MOST_ROWS // 2] for c in (0, 1)]
+        sample = sample.take(np.sort(np.concatenate(kept)))
+        notes.append(drawn_note(len(sample)))
+    return distinct(sample), notes
 
 
 def directed(sample: Sample, order: float, k: int | None = None) -> Estimate:
     """Kullback–Leibler or Rényi. With `k`, only neighbours are used, and no classifier."""
-    sample = distinct(_fewer_if_wide(sample))
-    if k is not None or not _needs_learning(sample):
-        return _by_densities(sample, order, k)
+    sample, notes = _fewer_if_wide(sample)
+    learn = k is None and _needs_learning(sample)
+    found = _by_odds(sample, order) if learn else _by_densities(sample, order, k)
+    return replace(found, notes=(*found.notes, *notes))
+
+
+def _by_odds(sample: Sample, order: float) -> Estimate:
+    """The true log odds hold all of the divergence, and have one dimension. Learn them."""
     for feature in of_kind(sample.features, "category"):
         alone = _by_densities(replace(sample, features=(feature,)), order, None)
         if alone.estimate == math.inf:
             return alone
-    # The true log odds hold all of the divergence, and have one dimension.
     guesses = learnt.guess(
         copies_as_groups(sample) if measured(sample.features) else sample, sample.labels
     )
@@ -142,6 +150,8 @@ def _by_densities(sample: Sample, order: float, k: int | None) -> Estimate:
     group = sample.labels == 0
     terms = sample.widths.features if written else of_kind(sample.features, "category")
     counts, totals = (sample.row_counts(some)[group] for some in (terms, ()))
+    if is_dependent(sample) and not totals.all():
+        raise CoincideError("Each group needs a pair of independent rows.")
     if terms:
         own *= Density(0.0, ((counts[:, 0] + 1, totals[:, 0] + 1),))
         other *= Density(0.0, ((counts[:, 1] + 1, totals[:, 1] + 1),))

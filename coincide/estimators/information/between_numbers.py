@@ -35,7 +35,7 @@ def by_densities(cloud: Cloud, on_left: int, k: int | None) -> Estimate:
         return _in_windows(cloud, on_left, cells, k or _K)
     mean, shift = _given_symbols(cloud, on_left, cells, k or _K)
     hidden = 0.0
-    if k is None and mean.value > _FAINT and 1 < cloud.points.shape[1] <= drift.MOST_EDGED_AXES:
+    if k is None and mean.value > _FAINT and drift.edges_matter(cloud):
         gains = _gains(cloud, on_left, cells, drift.AT_EDGES, mixed=False)
         losses = (Mean(-gain.value, -gain.influence) for gain in gains)
         hidden = drift.hidden_by_mixture(cloud, -mean.value, *losses)
@@ -63,8 +63,7 @@ def _given_symbols(cloud: Cloud, on_left: int, cells: Cells, k: int) -> tuple[Me
     else:
         scores = normal_scores(cloud.points, np.random.default_rng(sample.seed))
         near, far = _gains(replace(cloud, points=scores), on_left, cells, ks, normal=True)
-    few_axes = cloud.points.shape[1] <= drift.MOST_EDGED_AXES
-    if even and near.value > (_FAINT if few_axes else _THIN):
+    if even and near.value > (_FAINT if drift.edges_matter(cloud) else _THIN):
         plain = _gains(cloud, on_left, cells, ks)
         luck = 0.0 if near.value > _THIN else 0.5 / math.sqrt(len(cloud))
         near, far = plain if plain[1].value > far.value + luck else (near, far)

@@ -50,7 +50,9 @@ class Guesses:
     def information(self) -> Estimate:
         """Return the gain, with a p-value if it is beyond what chance could give."""
         gain = self.gain()
-        found = with_interval(self.sample, gain, above=self.unlearnt)
+        found = with_interval(
+            self.sample, Mean(max(gain.value, 0), gain.influence), above=self.unlearnt
+        )
         sure = gain.value * len(self.sample) / self.cluster**2 > _SURE
         return replace(found, details={"dependent": True} if sure else {})
 

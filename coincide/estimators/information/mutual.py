@@ -14,6 +14,7 @@ from coincide.estimators.entropy.distinct import (
     copies_as_groups,
     dimensions,
     distinct,
+    drawn_note,
     is_dependent,
     of_kind,
     symbol_codes,
@@ -30,7 +31,7 @@ from coincide.registry import Estimate
 
 _FEW_VALUES, _OFTEN = 32, 5  # so few values, each seen so often, are symbols
 _MOST_VOTED = 20  # classes, for neighbours' votes
-_MOST_NEAR = 8  # columns; among more, a row's neighbours are not near it
+_MOST_NEAR = 4  # columns; among more, neighbours show less than classifiers do
 _MOST_COMPARED = 30  # axes; past this, only a classifier can find the few that matter
 _LUCK = 0.01  # nats
 _RESOLVED = 1.2  # nats, of the 1.8 that a number's bands can show
@@ -131,7 +132,10 @@ def _in_many_columns(sample: Sample) -> Estimate | None:
     if dimensions(narrow) > (len(narrow) == 1):
         return None
     sample = replace(sample, left=narrow, features=wide)
-    sample = copies_as_groups(distinct(sample.take(at_most(sample, learnt.MOST_ROWS))))
+    if len(sample) > learnt.MOST_ROWS:
+        found = _in_many_columns(sample.take(at_most(sample, learnt.MOST_ROWS)))
+        return found and replace(found, notes=(*found.notes, drawn_note(learnt.MOST_ROWS)))
+    sample = copies_as_groups(distinct(sample))
     left, axes = _side(sample.left, axes_in(sample.left, sample.weights))
     sample = replace(sample, left=left)
     if not left:

@@ -37,7 +37,7 @@ def independence_pvalue(sample: Sample) -> float:
     shuffles = _shuffles(sample, rng)
     counts = np.arange(len(sample) + 1.0)
     growth = np.diff(xlogy(counts, counts))
-    found = []
+    found: list[np.ndarray] = []
     for one, others in trials:
         moved = one.astype(np.int32)[shuffles]
 

@@ -149,3 +149,21 @@ def test_extreme_units_only_shift_the_entropy(unit):
     x, y = np.random.default_rng(0).normal(size=(2, 1000))
     found = coincide.entropy("~ x + y", {"x": x * unit, "y": y})
     assert found.estimate - math.log2(unit) == pytest.approx(2 * NORMAL, abs=0.15)
+
+
+def test_a_solid_ball():
+    points = np.random.default_rng(0).uniform(-1, 1, (10_000, 3))
+    found = bits(**dict(zip("xyz", points[(points**2).sum(axis=1) < 1].T, strict=True)))
+    assert found == pytest.approx(math.log2(4 * math.pi / 3), abs=0.04)
+
+
+def test_numbers_beside_symbols_that_hardly_repeat():
+    rng = np.random.default_rng(0)
+    table = {
+        name: rng.integers(size, size=600) for name, size in zip("abc", (4, 50, 60), strict=True)
+    }
+    table["x"] = normal(size=600) + 3 * table["a"]
+    truth = math.log2(4 * 50 * 60) + np.array([NORMAL, NORMAL_2])
+    found = coincide.entropy("~ .", table, order=[1, 2])
+    assert found.estimate == pytest.approx(truth, abs=0.25)
+    assert (found.interval[:, 0] <= truth).all() and (truth <= found.interval[:, 1]).all()

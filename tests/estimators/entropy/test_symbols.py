@@ -148,3 +148,21 @@ def test_copies_within_groups_add_no_symbols(symbols):
 def test_orders_is_refused_and_not_ignored():
     with pytest.raises(coincide.CoincideError, match="Write order"):
         coincide.entropy("~ species", counted([1, 2]), orders=[0, 2])
+
+
+@pytest.mark.parametrize(("power", "symbols"), [(0, 300), (1, 1000), (1.5, 5000)])
+def test_the_interval_of_order_0_holds_under_zipfs_law(power, symbols):
+    shares = np.arange(1.0, symbols + 1) ** -power
+    draws = np.random.default_rng(0).multinomial(1000, shares / shares.sum(), 20)
+    low, high = np.array([cardinality(counts, order=0).interval for counts in draws]).T
+    assert np.sum((low <= symbols) & (symbols <= high)) >= 18
+    assert power or (high < 2 * symbols).all()
+
+
+def test_columns_bound_the_entropy_of_rows_that_never_repeat():
+    columns = np.random.default_rng(0).integers(4, size=(30, 500))
+    table = {f"c{at}": column for at, column in enumerate(columns)}
+    assert coincide.entropy("~ .", table).estimate == pytest.approx(60, abs=0.2)
+    copies = {f"copy{at}": column for at, column in enumerate(columns)}
+    low, high = coincide.entropy("~ .", table | copies).interval
+    assert low < 60 < high < 121

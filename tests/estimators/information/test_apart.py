@@ -114,3 +114,9 @@ def test_frequencies_say_that_they_count_floats_as_symbols():
     for verb in (coincide.divergence, coincide.mutual_information):
         notes = verb("group ~ x", table, estimator="frequencies").notes
         assert any("each distinct value of x" in note for note in notes)
+
+
+def test_a_group_with_no_independent_pair_is_refused():
+    table = two(*np.random.default_rng(0).normal(size=(2, 50)))
+    with pytest.raises(coincide.CoincideError, match="independent rows"):
+        apart(table, "kl", groups=table["group"])

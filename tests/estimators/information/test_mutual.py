@@ -123,3 +123,12 @@ def test_copied_rows_show_no_information(table):
     twice = {name: np.tile(table[name], 2) for name in ("label", "z")}
     result = coincide.mutual_information("label ~ z", twice)
     assert result.estimate < 0.02 and result.pvalue > 0.05
+
+
+def test_a_sharp_edge():
+    x, y = np.random.default_rng(0).uniform(-1, 1, (2, 1300))
+    inside = x * x + y * y < 1
+    found = coincide.mutual_information("x ~ y", {"x": x[inside], "y": y[inside]})
+    truth = math.log2(math.pi / math.e)
+    assert found.estimate == pytest.approx(truth, abs=0.06)
+    assert found.interval[0] <= truth <= found.interval[1]

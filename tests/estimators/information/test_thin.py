@@ -48,3 +48,9 @@ def test_a_derived_column_leaves_the_divergence():
 def test_a_relation_finer_than_the_ranks():
     found = coincide.mutual_information("x ~ y", {"x": x, "y": x + 0.003 * z})
     assert_near(found, math.log2(1 + 0.003**-2) / 2, 0.2)
+
+
+def test_a_ratio_leaves_a_large_divergence():
+    table = {"group": group, "z": z + 2 * group, "w": w, "ratio": (z + 2 * group) / (1 + w * w)}
+    found = coincide.divergence("group ~ .", table, kind="kl", reference=0)
+    assert_near(found, 2 / math.log(2), 0.5)
