@@ -12,6 +12,7 @@ from coincide.display.summary import shown
 _INDENT, _LETTER, _BAR, _LINE = 0.22, 0.075, 1.6, 0.26  # inches
 _MOST_LETTERS = 64
 _MOST_IN_LEGEND = 10
+_THINNEST = 0.002  # a smaller share of a bar would not show
 
 
 class Branch(NamedTuple):
@@ -46,7 +47,7 @@ def plot_tree(branches: Sequence[Branch], classes: Sequence[Any], label: str, ax
             corner, top = x - 0.75 * _INDENT, latest[branch.depth - 1] + 0.45
             ax.plot([corner, corner, x - 0.04], [top, line, line], color="0.7", linewidth=0.8)
         if branch.is_end:
-            held = np.flatnonzero(branch.shares)
+            held = np.flatnonzero(branch.shares >= _THINNEST)
             lengths, winner = branch.shares[held] * _BAR, branch.shares.argmax()
             starts = left + np.cumsum(lengths) - lengths
             ax.barh(line, lengths, 0.62, starts, color=[colours[k] for k in held])
@@ -65,10 +66,12 @@ def plot_tree(branches: Sequence[Branch], classes: Sequence[Any], label: str, ax
             fontsize=9,
         )
     ax.set(xlim=(-0.05, width), ylim=(len(branches) - 0.4, -0.6))
-    ax.set_title(literal(f"A tree for {label}"), loc="left")
+    ax.set_title(literal(f"A tree for {_shortened(label, _MOST_LETTERS)}"), loc="left")
     ax.set_axis_off()
     return ax
 
 
 def _shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else textwrap.wrap(text, most - 1)[0] + "…"
+    if len(text) <= most:
+        return text
+    return "".join(textwrap.wrap(text[: 2 * most], most - 1)[:1]) + "…"

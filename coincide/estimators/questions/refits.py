@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from coincide.estimators.auto.learning import ALL_VIEWS
 from coincide.estimators.auto.limit import EXPECTED, Limit, find_limit
 from coincide.estimators.auto.scores import surprise
 from coincide.estimators.auto.study import Study
@@ -19,7 +20,7 @@ from coincide.estimators.questions.ranking import term_use
 Unit = tuple[str, ...]  # the names of terms that stand or fall together, as those of a:b do
 
 REFIT_ROWS = 10_000  # or a fifth of the learning rows, if that is more
-SAME_ERROR = 0.012  # fewer rows will do if they move the estimate by less than this
+SAME_ERROR = 0.012  # fewer rows or views will do if they move the estimate by less than this
 NARROW, SHORTEST_LIST = 32, 20  # units
 BUDGET, FEWEST_FITS = 3_200_000, 5  # rows × units × fits
 GAIN_DOUBT = 0.45  # how far off the unlearnt part of an estimate may be, as a share of it
@@ -68,11 +69,17 @@ class Refits:
         self.units: list[Unit] = [tuple(features[at].name for at in unit) for unit in places]
         self._terms = frozenset(model.table.terms)
         size = max(REFIT_ROWS, len(model.table) // 5)
+        self._views = inquiry.views
         while not self._settle_on(inquiry.fewer_rows(size, favour_rare=True)):
-            size *= 2
+            if self.table is not model.table:
+                size *= 2
+            elif len(self._views) < len(ALL_VIEWS):
+                self._views = ALL_VIEWS
+            else:
+                break
 
     def _settle_on(self, drawn: np.ndarray) -> bool:
-        """Start afresh on some of the learning rows, and tell whether they are enough."""
+        """Start afresh on some of the learning rows, and tell whether the study is matched."""
         inquiry, whole = self.inquiry, self.inquiry.on_learning_rows
         self.table, self.splits = inquiry.part(drawn)
         self.rows = inquiry.rows_of(whole)
@@ -90,7 +97,7 @@ class Refits:
             self.full = max(studied, listed, key=self.loss)
         drift = abs(listed.limit.estimate - inquiry.limit.estimate)
         no_worse = listed.limit.achieved.value <= inquiry.limit.achieved.value
-        return bool(drawn.all()) or drift < SAME_ERROR or no_worse
+        return drift < SAME_ERROR or (no_worse and self.shortlist != self.ranked())
 
     def _shortened(self, ranked: list[Unit], studied: Fit) -> list[Unit]:
         """Double the list until it does as well as the study, or doubling no longer helps."""
@@ -139,7 +146,9 @@ class Refits:
         )
         lost, variance = mean_and_variance(rows, (end.losses - start.losses)[judges])
         by_errors = change / margin * normal_quantile(self.inquiry.confidence)
-        evidence = max(lost / math.sqrt(variance + 1e-300), by_errors / (1 if lost > 0 else 2))
+        evidence = lost / math.sqrt(variance + 1e-300)
+        if evidence > -HINTED:  # or else `start` has merely learnt worse, and promises more
+            evidence = max(evidence, by_errors / (1 if lost > 0 else 2))
         high = min(max(change, 0.0) + margin, 1.0)
         if change > 0 and evidence > FELT:
             return Rise(change, max(change - margin, 0.0), high, felt=True)
@@ -158,7 +167,7 @@ class Refits:
 
     def _fit(self, terms: Collection[str]) -> Fit:
         table = self.table.only(terms)
-        views = self.inquiry.views if len(table.columns) + len(table.written) > 1 else BASIC_VIEWS
+        views = self._views if len(table.columns) + len(table.written) > 1 else BASIC_VIEWS
         return self._judge(self.inquiry.study.relearn(table, self.splits, views))
 
     def _judge(self, learnt: Study) -> Fit:
