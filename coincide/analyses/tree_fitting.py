@@ -1,7 +1,8 @@
 """`tree`: a small, readable decision tree."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -18,7 +19,7 @@ from coincide.registry import Criterion
 from coincide.trees.binding import bind
 from coincide.trees.cases import column_kind
 from coincide.trees.fitting import Fold, Settings, fit
-from coincide.trees.inputs import inputs_of
+from coincide.trees.inputs import Input, inputs_of
 from coincide.trees.model import Model, finished
 from coincide.trees.nodes import class_counts, leaves_of
 from coincide.trees.table import sorted_table
@@ -103,37 +104,18 @@ def tree_of(
     """Fit a tree to a prepared sample, whose labels and weights a caller may have replaced."""
     sample, classes = prepared.sample, prepared.sample.classes
     inputs, values, notes = inputs_of(sample.features)
-    weights = _effective(sample.weights)
-    scale = np.ones(len(classes))
-    if sample.given_priors is not None:
-        np.divide(sample.given_priors, sample.class_sizes, out=scale, where=sample.class_sizes > 0)
-        scale *= sample.class_sizes.sum()
+    weights, scale = _effective(sample.weights), _class_scale(sample)
     wanted: Any = [criterion]
     if isinstance(criterion, str) and criterion == "auto":
         work = weights.sum() * len(inputs) * len(classes)
         wanted = _AUTO if work <= _MOST_WORK_FOR_A_CHOICE else _AUTO[:1]
     criteria = [bind(one, classes, _ranks(sample)) for one in wanted]
-
-    def deal(turn: int) -> list[Fold]:
-        whole = sample.weights.dtype.kind == "i"
-        rows = sample.rows if whole else replace(sample.rows, weights=np.ones(len(sample), int))
-        folds = deal_folds(rows, sample.order, 5, np.random.default_rng([sample.seed, turn]))
-        unit = 1.0 if whole else weights
-        return [(fold.train * unit, fold.test * unit) for fold in folds]
-
     settings = settings or Settings()
-    unordered = np.array(
-        [one.kind == "category" and (settings.multiway or not one.ordered) for one in inputs]
-    )
-    if settings.multiway and (wide := [one.name for one in inputs if len(one.levels) >= 2**16 - 1]):
-        raise CoincideError(
-            f"{listing(wide)} has too many levels for a branch each (the limit is 65,534). "
-            'Leave it out of the formula, or use splits="binary".'
-        )
+    unordered = _unordered(inputs, settings.multiway)
     if not inputs:  # the grower needs a column, and never splits a constant one
         values, unordered = np.zeros((1, len(sample))), np.zeros(1, bool)
     table = sorted_table(values, unordered, sample.labels, weights, sample.workers)
-    fitted = fit(table, criteria, scale, settings, deal, sample.workers)
+    fitted = fit(table, criteria, scale, settings, partial(_deal, sample, weights), sample.workers)
     leaves = leaves_of(fitted.shape, values)
     counts = class_counts(fitted.shape, leaves, sample.labels, sample.weights, len(classes))
     shape, used = finished(fitted.shape, inputs, values)
@@ -153,6 +135,34 @@ def tree_of(
         held_out_error=fitted.held_out_error,
         **prepared.common(*notes),
     )
+
+
+def _unordered(inputs: Sequence[Input], multiway: bool) -> np.ndarray:
+    """Whether each input is split into sets of levels, and not at a cut."""
+    if multiway and (wide := [one.name for one in inputs if len(one.levels) >= 2**16 - 1]):
+        raise CoincideError(
+            f"{listing(wide)} has too many levels for a branch each (the limit is 65,534). "
+            'Leave it out of the formula, or use splits="binary".'
+        )
+    return np.array([one.kind == "category" and (multiway or not one.ordered) for one in inputs])
+
+
+def _class_scale(sample: Sample) -> np.ndarray:
+    """What the priors multiply each class's weight by."""
+    scale = np.ones(len(sample.classes))
+    if sample.given_priors is not None:
+        np.divide(sample.given_priors, sample.class_sizes, out=scale, where=sample.class_sizes > 0)
+        scale *= sample.class_sizes.sum()
+    return scale
+
+
+def _deal(sample: Sample, weights: np.ndarray, turn: int) -> list[Fold]:
+    """Five folds. Whole weights are dealt unit by unit, and fractions with their rows."""
+    whole = sample.weights.dtype.kind == "i"
+    rows = sample.rows if whole else replace(sample.rows, weights=np.ones(len(sample), int))
+    folds = deal_folds(rows, sample.order, 5, np.random.default_rng([sample.seed, turn]))
+    unit = 1.0 if whole else weights
+    return [(fold.train * unit, fold.test * unit) for fold in folds]
 
 
 def _effective(weights: np.ndarray) -> np.ndarray:

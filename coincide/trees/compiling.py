@@ -42,7 +42,8 @@ class Compiled:
         self._interrupt: BaseException | None = None
         self._code = self._machine_code() or _CALLBACK(self._in_python)
         self._address = ctypes.cast(getattr(self._code, "ctypes", self._code), ctypes.c_void_p)
-        self._x_log_x = tabulated_x_log_x(weight)
+        # Priors make counts fractions, which no table holds; without one, nothing is scanned.
+        self._x_log_x = tabulated_x_log_x(weight if (scale == 1).all() else 0)
         self._traits = Traits()
         if prefers_mixtures(self._costs, bound.is_score, scale):
             rule = "A score must be highest" if bound.is_score else "An impurity must be lowest"

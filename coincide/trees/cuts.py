@@ -2,12 +2,23 @@
 
 For most criteria a node's cost (weight times impurity) never falls when a row joins it. Then no
 cut between positions a and b costs less than the rows before a plus the rows after b, and the
-search halves only those stretches whose bound beats the best cut so far.
+search halves only those stretches whose bound beats the best cut so far. A gain ratio is
+bounded too, since its divisor is concave, and so is least at one end of a stretch.
 """
 
 import numpy as np
 
-from coincide.trees.judge import Judge, cost, packed, packed_cost, score, unpack
+from coincide.trees.judge import (
+    GAIN_RATIO,
+    Judge,
+    cost,
+    entropy,
+    packed,
+    packed_cost,
+    score,
+    unpack,
+    x_log_x,
+)
 from coincide.trees.kernel import ONE, ZERO, few, inlined, inner
 from coincide.trees.table import Search, Table
 
@@ -116,6 +127,24 @@ def _edge_near(values: np.ndarray, rows: np.ndarray, low: int, middle: int, high
     return 0
 
 
+@inlined
+def _ratio_parts(judge: Judge, trial: np.ndarray) -> tuple[float, float, float]:
+    """The entropies of two children, and what divides the information to give a gain ratio."""
+    (left, first), (right, second) = entropy(judge, trial, ZERO), entropy(judge, trial, ONE)
+    weight = first + second
+    split_entropy = x_log_x(judge, weight) - x_log_x(judge, first) - x_log_x(judge, second)
+    return left, right, max(split_entropy, 0.0) / (weight * judge.unit)
+
+
+@inlined
+def _push(
+    stack: np.ndarray, place: int, low: tuple[float, float, float], high: tuple[float, float, float]
+) -> None:
+    """Each end of a stretch has its position, the cost of the rows beyond it, and its divisor."""
+    stack[place, 0], stack[place, 1], stack[place, 2] = low
+    stack[place, 3], stack[place, 4], stack[place, 5] = high
+
+
 @inner
 def best_cut(
     table: Table,
@@ -142,18 +171,25 @@ def best_cut(
         _fill_keys(table, rows, judge.bits, search.keys)
     else:
         _fill_checkpoints(table, rows, present, search)
+    is_ratio = judge.form == GAIN_RATIO
+    if is_ratio:
+        parent_cost = entropy(judge, search.total, ZERO)[0]
+    bounded, outermost = judge.monotone or is_ratio, 0.0 if is_ratio else 1.0
     trial, stack = search.trial, search.segments
     for side in range(1 + gaps):
         # With missing values on the high side, one more cut parts them from all the rest.
-        stack[0, 0], stack[0, 1] = 0, present + (gaps and side == 0)
-        stack[0, 2] = stack[0, 3] = 0.0
+        end = present + (gaps and side == 0)
+        _push(stack, ZERO, (0.0, 0.0, outermost), (float(end), 0.0, outermost))
         size = 1
         while size:
             size -= 1
-            low, high = int(stack[size, 0]), int(stack[size, 1])
-            before, after = stack[size, 2], stack[size, 3]
+            first = stack[size, 0], stack[size, 1], stack[size, 2]
+            last = stack[size, 3], stack[size, 4], stack[size, 5]
+            low, high, before, after = int(first[0]), int(last[0]), first[1], last[1]
             needed = best - tie if low < best_at and side == best_side else best + tie
-            if high - low < 2 or (judge.monotone and parent_cost - before - after < needed):
+            divisor = min(first[2], last[2])
+            hopeless = bounded and divisor > 0 and parent_cost - before - after < needed * divisor
+            if high - low < 2 or hopeless:
                 continue
             at = (low + high) >> 1
             if high - low > 2 << search.stride:
@@ -162,19 +198,23 @@ def best_cut(
                 at = present if high > present else _edge_near(values, rows, low, at, high)
                 if at == 0:
                     continue
-            key, left, right = 0, 0.0, 0.0
-            if total >= 0:
+            key, left, right, divisor = 0, 0.0, 0.0, 1.0
+            if total < 0:
+                _count_trial(table, rows, at, side, search)
+            else:
                 key = search.keys[at] + (total - search.keys[present] if side else 0)
                 if judge.is_score:
                     unpack(judge, key, trial)
                     complete(search)
-                else:
-                    left, right = packed_cost(judge, key), packed_cost(judge, total - key)
+            if is_ratio:
+                left, right, divisor = _ratio_parts(judge, trial)
+                gain = (parent_cost - left - right) / divisor if divisor else 0.0
+            elif judge.is_score:
+                gain = score(judge, trial, np.intp(2))
             else:
-                _count_trial(table, rows, at, side, search)
-                if not judge.is_score:
-                    left, right = cost(judge, trial, ZERO), cost(judge, trial, ONE)
-            gain = score(judge, trial, np.intp(2)) if judge.is_score else parent_cost - left - right
+                left = cost(judge, trial, ZERO) if total < 0 else packed_cost(judge, key)
+                right = cost(judge, trial, ONE) if total < 0 else packed_cost(judge, total - key)
+                gain = parent_cost - left - right
             needed = best - tie if at < best_at and side == best_side else best + tie
             if gain > needed and values[rows[at - 1]] != values[rows[at]]:
                 if total >= 0:
@@ -184,11 +224,8 @@ def best_cut(
                     keep_trial(search)
             # The half with the better bound goes on top, to raise `best` early.
             lower = size + (before + right <= left + after)
-            upper = 2 * size + 1 - lower
-            stack[lower, 0], stack[lower, 1] = low, at
-            stack[lower, 2], stack[lower, 3] = before, right
-            stack[upper, 0], stack[upper, 1] = at, high
-            stack[upper, 2], stack[upper, 3] = left, after
+            _push(stack, lower, first, (float(at), right, divisor))
+            _push(stack, 2 * size + 1 - lower, (float(at), left, divisor), last)
             size += 2
     return best, best_at, best_side == 1
 

@@ -29,34 +29,22 @@ class Grower:
         rows = table.order.shape[1]
         threaded = workers.count > 1 and table.order.size > _LEAST_THREADED_CELLS
         largest = rows // (4 * workers.count) if threaded else rows
-        # A criterion in plain Python takes a hundred times as long to answer Ctrl-C.
-        cells = CELLS_PER_CALL // (100 if self.criterion.slow_because else 1)
         idle: list[tuple[Judge, Search]] = []
 
         def grow_below(task: np.ndarray) -> tuple[Shape, np.ndarray]:
             try:
-                judge, search = idle.pop()
+                equipment = idle.pop()
             except IndexError:
-                judge, search = self._equipment(table)
-            shape = Shape(np.zeros(1, NODE), np.zeros((0, 2), np.int32))
-            room = new_room(table, self.limits.candidates, task)
-            once = task[2] - task[1] > largest  # its children go back to be shared out
-            while room.sizes[0]:
-                stop_if_cancelled()
-                shape = with_space(shape, room, len(search.level_ends))
-                budget = 1 if once else cells
-                split_pending((table, judge, search, room), self.limits, shape, budget)
-                self.criterion.check(judge)
-                if once:
-                    break
-            idle.append((judge, search))
-            used = Shape(shape.nodes[: room.sizes[1]], shape.routes[: room.sizes[2]])
-            return used, room.pending[: room.sizes[0]].copy()
+                equipment = self._equipment(table)
+            # A large node's children go back to be shared out.
+            grown = self._subtree(table, *equipment, task, once=task[2] - task[1] > largest)
+            idle.append(equipment)
+            return grown
 
         parts: list[Shape] = []
         places: list[int] = []
         nodes = routes = 0
-        tasks = [np.array([0, 0, rows, 0, 0])]
+        tasks = [np.array([0, 0, rows, 0, 0])]  # as in `Room.pending`
         while tasks:
             tasks.sort(key=lambda task: task[1] - task[2])
             large = sum(task[2] - task[1] > largest for task in tasks)
@@ -72,6 +60,24 @@ class Grower:
                 places.append(task[0])
                 nodes, routes = nodes + len(part.nodes), routes + len(part.routes)
         return _grafted(parts, places)
+
+    def _subtree(
+        self, table: Table, judge: Judge, search: Search, task: np.ndarray, once: bool
+    ) -> tuple[Shape, np.ndarray]:
+        """Grow below a pending node, or split it just `once`. Also returns the nodes left."""
+        # A criterion in plain Python takes a hundred times as long to answer Ctrl-C.
+        cells = CELLS_PER_CALL // (100 if self.criterion.slow_because else 1)
+        shape = Shape(np.zeros(1, NODE), np.zeros((0, 2), np.int32))
+        room = new_room(table, self.limits.candidates, task)
+        while room.sizes[0]:
+            stop_if_cancelled()
+            shape = with_space(shape, room, len(search.level_ends))
+            split_pending((table, judge, search, room), self.limits, shape, 1 if once else cells)
+            self.criterion.check(judge)
+            if once:
+                break
+        used = Shape(shape.nodes[: room.sizes[1]], shape.routes[: room.sizes[2]])
+        return used, room.pending[: room.sizes[0]].copy()
 
     def _equipment(self, table: Table) -> tuple[Judge, Search]:
         classes = len(self.criterion.scale)

@@ -126,6 +126,24 @@ def gain(judge: Judge, children: np.ndarray, count: int, parent_cost: float) -> 
     return parent_cost
 
 
+@inlined
+def x_log_x(judge: Judge, x: float) -> float:
+    if x < len(judge.x_log_x) and x == np.int64(x):
+        return judge.x_log_x[np.int64(x)] / NAT
+    return x * np.log(x)
+
+
+@inner
+def entropy(judge: Judge, children: np.ndarray, child: int) -> tuple[float, float]:
+    """Weight times Shannon entropy in nats of one row of `children`, and its weight."""
+    weight = terms = 0.0
+    for k in range(few(len(judge.scale))):
+        count = children[child, k] * judge.scale[k]
+        weight += count
+        terms += x_log_x(judge, count)
+    return x_log_x(judge, weight) - terms, weight
+
+
 @entry
 def fill_costs(state: Judge, counts: np.ndarray, children: int, out: np.ndarray) -> None:
     """Weight times the criterion, for each run of `children` rows of `counts`."""

@@ -24,12 +24,11 @@ def traits_of(costs: Costs, is_score: bool, scale: np.ndarray, weight: float) ->
     """Probe a criterion on nodes of up to about `weight` rows."""
     nodes, grown = _random_nodes(len(scale), int(weight).bit_length())
     cases = np.stack([grown, np.roll(grown, 1, axis=0)], axis=1) if is_score else grown[:, None]
-    found, rows = costs(cases), cases.sum(axis=(1, 2))
+    found, rows = costs(cases), (cases * scale).sum(axis=(1, 2))
     with np.errstate(all="ignore"):
         monotone = not is_score and _never_falls(costs(nodes[:, None]), found)
         rounding = 1e-13 * (rows**2 if is_score else rows)
-        # Priors make counts fractions, which the table of a scan does not hold.
-        for form, expected in _forms(cases).items() if (scale == 1).all() else ():
+        for form, expected in _forms(cases * scale).items():
             unit = float(found.sum() / expected.sum())
             if unit > 0 and np.allclose(found / unit, expected, rtol=1e-8, atol=rounding):
                 return Traits(monotone, form, unit)
@@ -63,7 +62,8 @@ def _forms(cases: np.ndarray) -> dict[int, np.ndarray]:
 
 def _entropy(counts: np.ndarray) -> np.ndarray:
     """Weight times Shannon entropy along the last axis, in nats."""
-    return -(counts * np.log(counts.clip(1) / counts.sum(axis=-1, keepdims=True))).sum(axis=-1)
+    shares = counts / counts.sum(axis=-1, keepdims=True)
+    return -(counts * np.log(np.where(counts > 0, shares, 1))).sum(axis=-1)
 
 
 @lru_cache(maxsize=16)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coincide.trees.cuts import add_rows, best_cut
-from coincide.trees.judge import NAT, Judge, cost, gain
+from coincide.trees.judge import Judge, cost, entropy, gain
 from coincide.trees.kernel import ZERO, few, inlined, inner
 from coincide.trees.scanning import can_scan, prepare_scan, scan_cuts
 from coincide.trees.subsets import best_subset, branch_per_level, count_levels
@@ -43,30 +43,13 @@ def open_node(table: Table, rows: np.ndarray, judge: Judge, search: Search) -> t
     return weight, 0.0 if judge.is_score else cost(judge, search.total, ZERO)
 
 
-@inlined
-def _x_log_x(judge: Judge, x: float) -> float:
-    if x < len(judge.x_log_x) and x == np.int64(x):
-        return judge.x_log_x[np.int64(x)] / NAT
-    return x * np.log(x)
-
-
-@inlined
-def _deviance(judge: Judge, counts: np.ndarray, row: int) -> float:
-    weight = terms = 0.0
-    for k in range(few(len(judge.scale))):
-        count = counts[row, k] * judge.scale[k]
-        weight += count
-        terms += _x_log_x(judge, count)
-    return 2 * (_x_log_x(judge, weight) - terms)
-
-
 @inner
 def evidence_for(judge: Judge, search: Search, branches: int) -> float:
     """The deviance that the last split searched removes: its likelihood-ratio statistic."""
-    evidence = _deviance(judge, search.total, ZERO)
+    information = entropy(judge, search.total, ZERO)[0]
     for branch in range(few(branches)):
-        evidence -= _deviance(judge, search.children, branch)
-    return evidence
+        information -= entropy(judge, search.children, branch)[0]
+    return 2 * information
 
 
 @inlined

@@ -144,7 +144,7 @@ def new_search(
         offsets=np.empty(scanned),
         gains=np.empty(scanned),
         cursors=np.empty(classes, np.uint64),
-        segments=np.empty((256, 4)),
+        segments=np.empty((256, 6)),
         level_counts=np.empty((levels, classes)),
         level_ends=np.empty(levels, np.int64),
         level_branches=np.empty(levels, np.int64),

@@ -1,6 +1,6 @@
 """Compare the default tree's 10-fold accuracy and size with those of Weka's J48.
 
-    python tests/benchmarks/tree_accuracy.py --data DIR [--seeds 3] [--criterion gini]
+    python -m tests.benchmarks.tree_accuracy --data DIR [--seeds 3] [--criterion gini]
 
 DIR holds j48_reference.csv, with J48's figures, and the tables that it names under real/.
 """

@@ -1,10 +1,9 @@
 """Time trees against scikit-learn's, through the public calls on a pandas frame.
 
-python tests/benchmarks/tree_speed.py [--classes 2 5] [--criteria gini shannon] [--threads N]
+python -m tests.benchmarks.tree_speed [--classes 2 5] [--criteria gini shannon] [--noise 0.01]
 """
 
 import argparse
-import time
 from functools import partial
 from itertools import product
 
@@ -15,6 +14,7 @@ from sklearn.datasets import make_classification
 from sklearn.tree import DecisionTreeClassifier
 
 import coincide
+from tests.benchmarks.timing import best_time
 
 
 def own_gini(counts):
@@ -30,18 +30,9 @@ def own_shannon(counts):
 CRITERIA = {"gini": ("gini", own_gini), "shannon": ("entropy", own_shannon)}
 
 
-def timed(call, repeats=3):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        outcome = call()
-        times.append(time.perf_counter() - start)
-    return min(times), outcome
-
-
-def tables(rows, classes):
+def tables(rows, classes, noise):
     points, labels = make_classification(
-        rows + 50_000, 20, n_informative=10, n_classes=classes, random_state=0
+        rows + 50_000, 20, n_informative=10, n_classes=classes, flip_y=noise, random_state=0
     )
     frame = pd.DataFrame(points).add_prefix("x").assign(y=labels)
     return frame[:rows].copy(), frame[rows:].copy()
@@ -61,9 +52,11 @@ def compare(train, test, name, depth, threads):
     options = {"selection": "greedy", "prune": False, "max_depth": depth, "threads": threads}
     fit = partial(coincide.tree, "y ~ .", train, **options)
     repeats = 1 if len(train) > 10_000 else 20
-    theirs, peer = timed(partial(fit_peer, train, criterion=peer_name, max_depth=depth), repeats)
-    ours, tree = timed(partial(fit, criterion=name), repeats + 2)
-    written, _ = timed(partial(fit, criterion=own), repeats + 2)
+    theirs, peer = best_time(
+        partial(fit_peer, train, criterion=peer_name, max_depth=depth), repeats
+    )
+    ours, tree = best_time(partial(fit, criterion=name), repeats + 2)
+    written, _ = best_time(partial(fit, criterion=own), repeats + 2)
     print(
         f"  {name:8} depth {depth or 'full':>4}: {ours:7.4f} s against {theirs:7.4f} s, "
         f"{theirs / ours:4.1f} times faster; accuracy {accuracy(tree, test):.3f} against "
@@ -75,23 +68,24 @@ def compare(train, test, name, depth, threads):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, nargs="+", default=[1_000, 200_000])
+    parser.add_argument("--rows", type=int, nargs="+", default=[1_000, 20_000, 200_000])
     parser.add_argument("--classes", type=int, nargs="+", default=[2, 5])
     parser.add_argument("--criteria", nargs="+", choices=CRITERIA, default=list(CRITERIA))
+    parser.add_argument("--noise", type=float, default=0.01, help="Share of random labels.")
     parser.add_argument("--threads", type=int)
     given = parser.parse_args()
     print(f"scikit-learn {sklearn.__version__}")
     for rows, classes in product(given.rows, given.classes):
         print(f"{rows:,} × 20, {classes} classes")
-        train, test = tables(rows, classes)
+        train, test = tables(rows, classes, given.noise)
         many = pd.concat([test.drop(columns="y")] * 20, ignore_index=True)
         for name, depth in product(given.criteria, (10, None)):
             tree, peer = compare(train, test, name, depth, given.threads)
-        ours, _ = timed(partial(tree.predict, many, threads=given.threads))
-        theirs, _ = timed(partial(peer.predict, many))
+        ours, _ = best_time(partial(tree.predict, many, threads=given.threads))
+        theirs, _ = best_time(partial(peer.predict, many))
         print(f"  predicting {len(many):,} rows: {ours:.3f} s against {theirs:.3f} s")
         default = partial(coincide.tree, "y ~ .", train, threads=given.threads)
-        seconds, tree = timed(default, 1 if rows > 10_000 else 3)
+        seconds, tree = best_time(default, 1 if rows > 10_000 else 3)
         print(
             f"  default fit: {seconds:.3f} s, {tree.n_leaves:,} leaves, "
             f"accuracy {accuracy(tree, test):.3f}",

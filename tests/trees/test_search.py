@@ -161,6 +161,19 @@ def test_a_criterion_is_scanned_only_if_its_values_have_a_known_form(criterion, 
         assert compiled.judge().form == form, (classes, rows)
 
 
+def test_bounding_a_gain_ratio_loses_nothing_under_weights_and_priors():
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        x = np.where(rng.random(300) < 0.1 * (seed % 2), np.nan, rng.normal(size=300))
+        labels, weights = (np.nan_to_num(x) + rng.normal(size=300) > 0) * 1, rng.random(300)
+        options = {"criterion": "gain_ratio", "max_depth": 1, "priors": {0: 0.2, 1: 0.8}}
+        tree = coincide.tree("y ~ x", {"x": x, "y": labels}, weights=weights, **options, **TEXTBOOK)
+        weights *= ([0.2, 0.8] / np.bincount(labels, weights))[labels]
+        splits = (split for split in every_split(pd.Series(x), False) if 0 < split.sum() < 300)
+        best = max(worth("gain_ratio", split, labels, weights) for split in splits)
+        assert worth("gain_ratio", tree.apply({"x": x}), labels, weights) == pytest.approx(best)
+
+
 def test_many_levels_are_split_exactly_for_two_classes():
     rng = np.random.default_rng(0)
     codes = rng.integers(0, 14, 600)
