@@ -6,6 +6,7 @@ import numpy as np
 
 from coincide.estimators.auto.learning import Model
 
+LEAST_USE = 0.02  # below it, a term is idle
 IN_CELLS = 0.3  # the least use of a column that helps to cut the cells on which rows agree
 
 

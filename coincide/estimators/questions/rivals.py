@@ -9,7 +9,7 @@ import numpy as np
 
 from coincide.counting.neighbours import nearest
 from coincide.estimators.questions.inquiry import Inquiry
-from coincide.estimators.questions.ranking import term_use
+from coincide.estimators.questions.ranking import LEAST_USE, term_use
 from coincide.estimators.sample import Sample
 from coincide.estimators.space import space_of
 from coincide.formula.feature import Feature
@@ -17,7 +17,6 @@ from coincide.runtime.blas import one_blas_thread
 
 MOST_RIVALS = 5
 MOST_AXES = 6
-LEAST_USE = 0.02
 LOTS, FIRST_LOT = 32, 0.25
 MOST_CLASSES = 8  # further classes share lots with these, which hides a few rivals
 

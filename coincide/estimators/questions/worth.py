@@ -9,6 +9,7 @@ import numpy as np
 
 from coincide.estimators.auto.limit import Limit
 from coincide.estimators.questions.histograms import Histograms
+from coincide.estimators.questions.ranking import LEAST_USE, term_use
 from coincide.estimators.questions.refits import Refits, Rise, Unit, terms_of
 from coincide.estimators.questions.smallest_set import pruned
 
@@ -41,7 +42,11 @@ class Worth:
         self.likeness = {u: self._likeness(u, others) for u in self.singled_out if u in self.core}
         # A copy goes unused and so misses the shortlist, yet it would be used without its original.
         recalled = [other for unit in self.likeness for other in self._alike(unit)[:MOST_RECALLED]]
-        self.compared = list(dict.fromkeys([*core, *refits.shortlist, *recalled]))
+        listed = refits.shortlist
+        if len(listed) < len(ranked):  # a wide table's idle terms would only slow every fit
+            use = term_use(refits.inquiry.study.model)
+            listed = [unit for unit in listed if max(use.get(t, 0) for t in unit) >= LEAST_USE]
+        self.compared = list(dict.fromkeys([*core, *listed, *recalled]))
         self.whole = refits.of(self.compared)
 
     def rises(self) -> dict[Unit, Rise]:
@@ -55,7 +60,9 @@ class Worth:
         # Constants and identifiers are worth nothing, and a unit that is not compared no more than
         # all those beside the core.
         found = dict.fromkeys(refits.units, Rise(0.0, 0.0, 0.0))
-        unlisted = Rise(0.0, 0.0, refits.rise(self.whole, refits.of(self.core)).high)
+        unlisted = Rise(
+            0.0, 0.0, refits.rise(refits.of(refits.shortlist), refits.of(self.core)).high
+        )
         found |= dict.fromkeys(refits.ranked(), unlisted)
         rest = [unit for unit in self.compared if unit not in self.singled_out]
         blocks = [[unit] for unit in self.singled_out] + [rest] * bool(rest)
