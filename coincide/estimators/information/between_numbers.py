@@ -18,7 +18,6 @@ from coincide.registry import Estimate
 _K = 6
 _DOUBT = 10  # biases mostly cancel between the three densities, but their noise adds up
 _THIN = 1.0  # nats
-_FAINT = 0.02  # nats; an edge would show more
 
 Cells = tuple[np.ndarray, np.ndarray]  # of the symbols on the left, and on the right
 
@@ -35,7 +34,7 @@ def by_densities(cloud: Cloud, on_left: int, k: int | None) -> Estimate:
         return _in_windows(cloud, on_left, cells, k or _K)
     mean, shift = _given_symbols(cloud, on_left, cells, k or _K)
     hidden = 0.0
-    if k is None and mean.value > _FAINT and drift.edges_matter(cloud):
+    if k is None and _may_have_edges(cloud, mean):
         gains = _gains(cloud, on_left, cells, drift.AT_EDGES, mixed=False)
         losses = (Mean(-gain.value, -gain.influence) for gain in gains)
         hidden = drift.hidden_by_mixture(cloud, -mean.value, *losses)
@@ -53,6 +52,11 @@ def by_densities(cloud: Cloud, on_left: int, k: int | None) -> Estimate:
     return clipped(with_interval(cloud.draws, mean, below, slack + edges + hidden / 2), 0)
 
 
+def _may_have_edges(cloud: Cloud, gain: Mean) -> bool:
+    """An edge between the sides shows as a gain well above noise. Without one, do not look."""
+    return drift.edges_matter(cloud) and gain.value > 1.5 / math.sqrt(len(cloud))
+
+
 def _given_symbols(cloud: Cloud, on_left: int, cells: Cells, k: int) -> tuple[Mean, float]:
     """Return the mean gain in density, and how much of it is a correction for drift."""
     sample, ks = cloud.sample, (k, drift.FARTHER * k)
@@ -63,7 +67,7 @@ def _given_symbols(cloud: Cloud, on_left: int, cells: Cells, k: int) -> tuple[Me
     else:
         scores = normal_scores(cloud.points, np.random.default_rng(sample.seed))
         near, far = _gains(replace(cloud, points=scores), on_left, cells, ks, normal=True)
-    if even and near.value > (_FAINT if drift.edges_matter(cloud) else _THIN):
+    if even and (near.value > _THIN or _may_have_edges(cloud, far)):
         plain = _gains(cloud, on_left, cells, ks)
         luck = 0.0 if near.value > _THIN else 0.5 / math.sqrt(len(cloud))
         near, far = plain if plain[1].value > far.value + luck else (near, far)

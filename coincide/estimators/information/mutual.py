@@ -159,11 +159,13 @@ def _learnt_number(sample: Sample) -> Estimate:
     level = Feature("level", (numbers("level", guesses.expected_band()),))
     left = (sample.left[0].take(guesses.rows),)
     pair = replace(guesses.sample.unlabelled(), left=left, features=(level,))
-    found = _higher(in_bands, information(pair, 1))
-    if found.interval is None:
-        return found
-    missed = guesses.unlearnt + found.estimate / 10 if in_bands.estimate < _RESOLVED else math.inf
-    return replace(found, interval=(found.interval[0], found.interval[1] + missed), notes=())
+    found = _higher(in_bands, _raised(information(pair, 1), guesses.unlearnt / 2))
+    missed = found.estimate / 10 if in_bands.estimate < _RESOLVED else math.inf
+    return replace(_raised(found, missed), notes=())
+
+
+def _raised(found: Estimate, by: float) -> Estimate:
+    return replace(found, interval=found.interval and (found.interval[0], found.interval[1] + by))
 
 
 def _higher(learned: Estimate, near: Estimate) -> Estimate:
