@@ -104,8 +104,8 @@ def _dependence(bins: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> _Test
     classes, found = len(shares), np.empty((2, len(bins)))
     for index, column in enumerate(bins):
         slots = column[rows] * classes + labels
-        counts = np.bincount(slots, minlength=(slots.max() // classes + 1) * classes)
-        counts = counts.reshape(-1, classes)
+        height = slots.max() // classes + 1
+        counts = np.bincount(slots, minlength=height * classes).reshape(height, classes)
         sizes = counts @ np.ones(classes)
         statistic = (counts**2 @ (1 / shares)) @ (1 / np.maximum(sizes, 1)) - len(rows)
         found[:, index] = statistic, (np.count_nonzero(sizes) - 1) * (classes - 1)

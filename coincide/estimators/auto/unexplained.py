@@ -63,8 +63,8 @@ def unexplained(model: Model, costs: np.ndarray) -> Unexplained:
 def _beside_noise(model: Model, costs: np.ndarray, share: float, miss: float) -> Unexplained:
     """Random labels stay noise, so all the scatter lies in the blur around the boundary.
 
-    Learners move less than they should at a sharp edge. So where a third of that blur is seen to
-    be unexplained, all of it may be, and the best rule would miss only the random labels.
+    If the boundary is sharp, all of that blur is unexplained, and the best rule misses only the
+    random labels. Otherwise the true shares scatter by what was measured.
     """
     shares, classes = model.held_out, len(costs)
     noise = float(np.median([classifier.blend.noise for classifier in model.classifiers]))
@@ -78,17 +78,26 @@ def _beside_noise(model: Model, costs: np.ndarray, share: float, miss: float) ->
         if_smooth = max(if_smooth, (1 - noise) * _gain(clean, costs, in_blur))
     worth = clean * costs
     more_if_sharp = max((1 - noise) * np.mean(worth.sum(1) - worth.max(1)) - if_smooth, 0.0)
-    # On a smooth boundary the unexplained part falls with the rows, so more rows need less of it.
-    telling = in_blur * min(len(shares) / model.splits.cluster / 2000, 10) ** 0.3
-    # Without many random labels, an intricate smooth boundary looks the same as a sharp one.
     random_part = noise * (1 - 1 / classes) / max(1 - shares.max(1).mean(), 1e-12)
-    belief = np.interp(telling, [0.24, 0.38], [0, 0.85]) * np.interp(
-        random_part, [0.25, 0.4], [0, 1]
-    )
-    extra = float(belief * more_if_sharp)
-    possibility = max(belief**0.5, np.interp(in_blur, [0.22, 0.27], [0, 0.8]))
-    unseen = float(max(max(UNSEEN * if_smooth, possibility * more_if_sharp) - extra, if_smooth / 2))
+    likely, possible = _sharpness(in_blur, random_part, len(shares) / model.splits.cluster)
+
+    extra = float(likely * more_if_sharp)
+    beyond = max(UNSEEN * if_smooth, float(possible * more_if_sharp))
+    unseen = max(beyond - extra, if_smooth / 2)
     return Unexplained(if_smooth + extra, DOUBT * if_smooth + extra, unseen, cells_agree=False)
+
+
+def _sharpness(in_blur: float, random_part: float, rows: float) -> tuple[float, float]:
+    """How far to take the boundary for sharp, from 0 to 1: in the estimate, and at the most.
+
+    The measured share `in_blur` stays near a third at a sharp edge, and falls with the rows at a
+    smooth one. Unless random labels are a large `random_part` of the error, an intricate smooth
+    boundary measures the same, and only the interval allows for it. The bounds are empirical.
+    """
+    for_its_size = in_blur * min(rows / 2000, 10) ** 0.3
+    likely = float(np.interp(for_its_size, [0.24, 0.38], [0, 0.85]))
+    likely *= float(np.interp(random_part, [0.25, 0.4], [0, 1]))
+    return likely, max(likely**0.5, float(np.interp(in_blur, [0.22, 0.27], [0, 0.8])))
 
 
 def _from_gap(held_out: float, seen: float) -> float:
