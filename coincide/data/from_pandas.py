@@ -20,6 +20,7 @@ from coincide.data.texts import factorize_objects, fixed_width_column, text_colu
 from coincide.errors import CoincideError
 
 _TELLING_ROWS = 100
+_COMPILED_ROWS = 500_000  # fewer would never repay loading numba
 _NUMBER_OBJECTS = {"floating", "mixed-integer-float", "decimal"}
 _DATE_OBJECTS = {"datetime", "datetime64"}
 _DURATION_OBJECTS = {"timedelta", "timedelta64"}
@@ -66,9 +67,18 @@ def _from_series(name: str, series: pd.Series) -> Column:
     if dtype.kind == "c":
         raise CoincideError(f"The column {name!r} is complex. Split it into two real columns.")
     if getattr(dtype, "storage", None) == "pyarrow" and pd.api.types.is_string_dtype(dtype):
-        codes, distinct = series.array.factorize()
+        codes, distinct = _factorize_arrow(series.array)
         return text_column(name, codes, distinct.to_numpy(object), distinct.argsort())
     return _from_objects(name, np.asarray(series, object))
+
+
+def _factorize_arrow(texts: Any) -> tuple[np.ndarray, Any]:
+    if len(texts) >= _COMPILED_ROWS:
+        from coincide.data.arrow_texts import number_texts
+
+        if numbered := number_texts(texts.__arrow_array__()):
+            return numbered[0], texts.take(numbered[1])
+    return texts.factorize()
 
 
 def _levels(index: pd.Index) -> np.ndarray:
