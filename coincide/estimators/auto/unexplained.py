@@ -18,7 +18,7 @@ from coincide.estimators.auto.cells import Cells
 from coincide.estimators.auto.learning import Model
 
 DRAWS, RIVALS = 20_000, 6
-IDEAL = 0.9
+IDEAL, SHORTLIST_EXCESS = 0.9, 0.4
 CHANCE = 3.0  # standard errors
 DOUBT, UNSEEN, UNSEEN_IN_CELLS = 0.45, 1.25, 0.1  # as shares of the gain
 
@@ -45,6 +45,9 @@ def unexplained(model: Model, costs: np.ndarray) -> Unexplained:
     # A classifier sees a group's rows together, so it moves that much further towards each.
     share = _from_gap(misses.mean(), np.square(truth - model.seen).sum(1).mean())
     share /= model.splits.cluster
+    # Useless columns enter a shortlist by fitting the training rows, which widens the gap.
+    shortlisted = [len(c.columns) < len(model.table.columns) for c in model.classifiers]
+    share *= 1 - SHORTLIST_EXCESS * float(np.mean(shortlisted))
     if by_cells := _from_cells(model, misses):
         # Cells measure it more exactly, unless they account for only a part of it, or for far more
         # than the blend could use, which means that the rows in them are unlike the others.
