@@ -8,17 +8,10 @@ import numpy as np
 
 from coincide.data.codes import as_category
 from coincide.data.column import Column
-from coincide.data.source import Table, as_column
+from coincide.data.tables import Table
+from coincide.data.typed import as_column
 from coincide.errors import CoincideError
-from coincide.formula.expression import (
-    SCALINGS,
-    Call,
-    Constant,
-    Expression,
-    Name,
-    constant,
-    source,
-)
+from coincide.formula.expression import SCALINGS, Call, Constant, Expression, Name, constant, source
 from coincide.formula.operations import apply_numpy, native
 from coincide.registry import Detector, blame
 

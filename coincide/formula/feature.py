@@ -10,7 +10,7 @@ import numpy as np
 
 from coincide.data.codes import as_category
 from coincide.data.column import Column
-from coincide.data.source import Table
+from coincide.data.tables import Table
 from coincide.errors import CoincideError, listing, suggest
 from coincide.formula.evaluation import Moments, evaluate, freeze, moments_of
 from coincide.formula.expression import Call, Expression, Name, columns_of, walk

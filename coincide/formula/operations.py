@@ -1,21 +1,19 @@
 """Operators and numpy's functions on columns. A missing value in gives a missing value out."""
 
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from coincide.data.column import Column, booleans, objects
-from coincide.data.source import as_column
-from coincide.data.units import duration, instant
+from coincide.data.column import LARGEST_EXACT, Column, booleans, dates, objects
+from coincide.data.typed import as_column
 from coincide.errors import CoincideError, suggest
-from coincide.formula.expression import (
-    numpy_function,
-)
+from coincide.formula.constants import beside_dates, comparable, members, refuse_lists
+from coincide.formula.expression import numpy_function
 
-_ORDERINGS = {"np.less", "np.less_equal", "np.greater", "np.greater_equal"}
-_COMPARISONS = {"np.equal", "np.not_equal", "np.isin", *_ORDERINGS}
+ORDERINGS = {"np.less", "np.less_equal", "np.greater", "np.greater_equal"}
+_COMPARISONS = {"np.equal", "np.not_equal", "np.isin", *ORDERINGS}
+_SCALE_DURATIONS = {"np.multiply", "np.divide", "np.true_divide", "np.floor_divide"}
 _KEEP_WHOLE = {"np.add", "np.subtract", "np.multiply", "np.floor_divide", "np.remainder"}
 _KEEP_WHOLE |= {"np.negative", "np.positive", "np.abs", "np.minimum", "np.maximum", "np.clip"}
 _NEED_EVERY_DIGIT = {"np.subtract", "np.floor_divide", "np.remainder", *_COMPARISONS}
@@ -33,18 +31,12 @@ def native(operand: Any) -> Any:
 
 def apply_numpy(name: str, operands: list[Any], keywords: dict[str, Any]) -> Any:
     """Apply a function such as "np.add" to columns and constants."""
-    function: Any = numpy_function(name)
-    most = function.nin if isinstance(function, np.ufunc) else _MOST_OPERANDS.get(name, 2)
-    # numpy's further arguments include `out`, which would write into the input.
-    if len(operands) > most or set(keywords) - _KEYWORDS:
-        raise CoincideError(f"{name} cannot take these arguments in a formula.")
-    if name in ("np.round", "np.around"):
-        decimals = operands[1] if len(operands) > 1 else keywords.get("decimals", 0)
-        if isinstance(decimals, int) and abs(decimals) > _MOST_DECIMALS:  # numpy loops over them
-            raise CoincideError(f"A number can be rounded to at most {_MOST_DECIMALS} decimals.")
+    _check_arguments(name, operands, keywords)
     columns = [operand for operand in operands if isinstance(operand, Column)]
     if not columns:
         return _of_constants(name, operands, keywords)
+    row_wise = operands[:1] if name in ("np.isin", "np.digitize") else operands
+    refuse_lists([*row_wise, *(keywords[key] for key in keywords if key != "bins")], columns)
     if name in ("np.isnan", "np.isnat"):
         return columns[0].missing
     if name == "np.where":
@@ -54,12 +46,34 @@ def apply_numpy(name: str, operands: list[Any], keywords: dict[str, Any]) -> Any
             raise CoincideError("A vector is neither true nor false.")
         return _logic(name, operands)
     if name in _COMPARISONS:
-        operands = _comparable(operands, columns[0])
-        if all(column.kind == "category" for column in columns):
-            if len(columns) == 1:
-                return _compare_levels(name, columns[0], operands)
-            return _compare_categories(name, *columns)
+        return _compare(name, operands, columns)
     return _of_numbers(name, operands, keywords)
+
+
+def _check_arguments(name: str, operands: list[Any], keywords: dict[str, Any]) -> None:
+    function = numpy_function(name)
+    most = function.nin if isinstance(function, np.ufunc) else _MOST_OPERANDS.get(name, 2)
+    # numpy's further arguments include `out`, which would write into the input.
+    if len(operands) > most or set(keywords) - _KEYWORDS or (keywords and name in _COMPARISONS):
+        raise CoincideError(f"{name} cannot take these arguments in a formula.")
+    if name in ("np.round", "np.around"):
+        decimals = operands[1] if len(operands) > 1 else keywords.get("decimals", 0)
+        if isinstance(decimals, int) and abs(decimals) > _MOST_DECIMALS:  # numpy loops over them
+            raise CoincideError(f"A number can be rounded to at most {_MOST_DECIMALS} decimals.")
+
+
+def _compare(name: str, operands: list[Any], columns: list[Column]) -> Any:
+    if name == "np.isin":
+        tested, choices = operands
+        if not isinstance(tested, Column):
+            raise CoincideError("`in` takes a column and then a list, as in I(x in [1, 2]).")
+        operands = [tested, members(choices)]
+    operands = comparable(operands, columns[0])
+    if any(column.kind != "category" for column in columns):
+        return _of_numbers(name, operands, {})
+    if len(columns) == 1:
+        return _compare_levels(name, columns[0], operands)
+    return _compare_categories(name, *columns)
 
 
 def _of_numbers(name: str, operands: list[Any], keywords: dict[str, Any]) -> Any:
@@ -81,7 +95,7 @@ def _of_numbers(name: str, operands: list[Any], keywords: dict[str, Any]) -> Any
         return replace(column, zone=zone)
     whole = all(o.is_integer if isinstance(o, Column) else type(o) is int for o in operands)
     values = np.where(missing, np.nan, column.values)
-    whole = whole and name in _KEEP_WHOLE and bool((np.abs(values[~missing]) < 2**53).all())
+    whole = whole and name in _KEEP_WHOLE and bool((np.abs(values[~missing]) < LARGEST_EXACT).all())
     return replace(column, values=values, dtype=np.dtype(np.int64) if whole else column.dtype)
 
 
@@ -109,45 +123,22 @@ def _bounded(operand: Any) -> Any:
 def _logic(name: str, operands: list[Any]) -> Column:
     """A missing value leaves the answer open only if the other side does not settle it."""
     first, second = (np.asarray(_operand(o, name, None), np.float64) for o in operands)
-    settling = name == "np.logical_or"
-    settled = (~np.isnan(first) & ((first != 0) == settling)) | (
-        ~np.isnan(second) & ((second != 0) == settling)
-    )
+    settling = name == "np.logical_or"  # the truth value of one side that decides for both
+
+    def settles(side: np.ndarray) -> np.ndarray:
+        return ~np.isnan(side) & ((side != 0) == settling)
+
+    settled = settles(first) | settles(second)
     return booleans(name, settled == settling, ~settled & (np.isnan(first) | np.isnan(second)))
 
 
-def _comparable(operands: list[Any], column: Column) -> list[Any]:
-    """Refuse a constant that could never equal the column, and give it the column's precision."""
-    ends = column.levels[[0, -1]] if len(column.levels) else [0]  # levels are sorted by type
-    texts = {isinstance(level, str) for level in ends}
-
-    def checked(value: Any) -> Any:
-        if isinstance(value, list):
-            return [checked(item) for item in value]
-        if value is None:
-            raise CoincideError("Nothing equals None. Write np.isnan(x) to find missing values.")
-        if isinstance(value, str | Real) and column.kind != "date" and not column.missing.all():
-            if isinstance(value, str) not in texts:
-                held = "text" if True in texts else "no text"
-                raise CoincideError(f"{column.name!r} holds {held}, so it never equals {value!r}.")
-            if column.dtype == np.float32 and isinstance(value, float):
-                return float(np.float32(value))
-        return value
-
-    return list(map(checked, operands))
-
-
 def _operand(operand: Any, function: str, dated: Column | None) -> Any:
-    if isinstance(operand, list) and dated:
-        return [_operand(item, function, dated) for item in operand]
-    if isinstance(operand, str):
-        if dated is None:
-            raise CoincideError(f"Numbers cannot be combined with the text {operand!r}.")
-        try:
-            return np.timedelta64(round(duration(operand)), "us")
-        except CoincideError:
-            return instant(operand, dated.zone)
+    """Return a column or a constant as numpy takes it. `dated` is any column of dates beside it."""
     if not isinstance(operand, Column):
+        if dated is not None:
+            return beside_dates(operand, dated, is_factor=function in _SCALE_DURATIONS)
+        if isinstance(operand, str):
+            raise CoincideError(f"Numbers cannot be combined with the text {operand!r}.")
         return operand
     if operand.kind == "date":
         return operand.native()
@@ -165,9 +156,9 @@ def _compare_levels(name: str, column: Column, operands: list[Any]) -> Column:
     levels = column.levels.astype(object)
     other = next(operand for operand in operands if operand is not column)
     if name == "np.isin":
-        outcome = np.array([level in list(other) for level in levels], bool)
+        outcome = np.fromiter(map(set(other).__contains__, levels), bool, len(levels))
     else:
-        if column.ordered and name in _ORDERINGS:
+        if column.ordered and name in ORDERINGS:
             if other not in levels.tolist():
                 raise CoincideError(
                     f"{column.name!r} has no level {other!r}. {suggest(other, levels)}"
@@ -187,14 +178,14 @@ def _compare_categories(name: str, first: Column, second: Column) -> Column:
     return booleans(name, outcome, missing)
 
 
-def _where(condition: Any, chosen: Any, otherwise: Any) -> np.ndarray:
+def _where(condition: Any, chosen: Any, otherwise: Any) -> np.ndarray | Column:
     test = np.asarray(_operand(condition, "np.where", None), np.float64)
     branches = [np.asarray(native(branch)) for branch in (chosen, otherwise)]
     kinds = {branch.dtype.kind for branch in branches}
     if kinds == {"M"} or kinds == {"m"}:
-        return np.where(
-            np.isnan(test), np.array("NaT", branches[0].dtype), np.where(test, *branches)
-        )
+        gap = np.array("NaT", branches[0].dtype)
+        zone = max(getattr(branch, "zone", "") for branch in (chosen, otherwise))
+        return dates("np.where", np.where(np.isnan(test), gap, np.where(test, *branches)), zone)
     plain = kinds <= set("iuf")
     value = np.where(test, *(branch if plain else branch.astype(object) for branch in branches))
     if np.isnan(test).any():

@@ -6,8 +6,9 @@ from itertools import groupby, product
 from typing import Any
 
 from coincide.errors import CoincideError
-from coincide.formula.expression import Name, Reader
+from coincide.formula.expression import Name
 from coincide.formula.feature import Term, term_of
+from coincide.formula.reader import Reader
 from coincide.formula.text import Span, masked
 
 MOST_TERMS = 20_000

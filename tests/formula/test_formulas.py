@@ -1,3 +1,5 @@
+import datetime as dt
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -111,6 +113,9 @@ TABLE = {
         ("I(size >= 'mid')", [False, True, True]),
         ("I(day > '2024-02-01')", [False, True, None]),
         ("I((day - '2024-01-01') / '1d')", [0, 60, None]),
+        ("I(np.where(u > 0, tokyo, tokyo) >= '2020-01-01')", [True, False, None]),
+        ("I((day - '2024-01-01') / 2 > '1d')", [False, True, None]),
+        ("I(day - '2024-01-01' > 0)", [False, True, None]),
         ("np.isnan(s)", [False, False, True]),
         ("np.where(x > 1, 'big', s)", ["a", None, "big"]),
         ("np.round(u / 3, decimals=1)", [0.3, 0.7, 1]),
@@ -126,6 +131,52 @@ def test_expressions(term, expected):
     for column in (feature.column, parse(written, list(TABLE), env).right[0].on(table).column):
         values = zip(column.native().tolist(), column.missing, strict=True)
         assert [None if missing else value for value, missing in values] == expected
+
+
+def values_of(term, **env):
+    table = open_source(TABLE).load(list(TABLE))
+    return parse(f"~ {term}", list(TABLE), env).right[0].on(table).column.native().tolist()
+
+
+@pytest.mark.parametrize("held", [set, frozenset, tuple, dict.fromkeys, np.array, pd.Series])
+def test_in_takes_any_collection(held):
+    assert values_of("I(u in some)", some=held([1, 3])) == [True, False, True]
+    assert values_of("I(s in some)", some=held(["a", "z"])) == [True, False, None]
+    with pytest.raises(CoincideError, match="holds no text"):
+        values_of("I(u in some)", some=held(["1"]))
+
+
+def test_in_takes_one_text_as_a_whole():
+    assert values_of("I(size in ('mid'))") == values_of("I(size == 'mid')")
+
+
+@pytest.mark.parametrize("day", [dt.date, dt.datetime, pd.Timestamp])
+def test_dates_from_env_mean_what_written_ones_do(day):
+    assert values_of("I(tokyo >= start)", start=day(2020, 1, 1)) == [True, False, None]
+    assert values_of("I(day == start)", start=day(2024, 1, 1)) == [True, False, None]
+    late = values_of("I(day - start > month)", start=day(2024, 1, 1), month=dt.timedelta(30))
+    assert late == [False, True, None]
+
+
+@pytest.mark.parametrize(
+    ("term", "cause"),
+    [
+        ("I(day - '2024-01-01' > 30)", "30 has no unit"),
+        ("I(day + 1)", "1 has no unit"),
+        ("I(x * each)", "cannot stand in for a column"),
+        ("np.clip(x, min=each)", "cannot stand in for a column"),
+        ("I(s == ['a', 'b'])", "cannot stand in for a column"),
+        ("I('a' in s)", "a column and then a list"),
+    ],
+)
+def test_constants_that_numpy_would_misread_are_refused(term, cause):
+    with pytest.raises(CoincideError, match=cause):
+        values_of(term, each=np.ones(3))
+
+
+def test_a_list_can_scale_a_vector():
+    data = {"v": np.array([[1.0, 5.0], [1.0, 9.0]])}
+    assert coincidences("~ near(v * scales, 1)", data, env={"scales": np.array([1, 0])}).counts == 1
 
 
 def test_values_that_an_expression_loses_are_counted():
