@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from typing import Any, Literal
 
 from coincide.data.forks import load_afresh, polars_is_stuck
@@ -55,15 +56,7 @@ class Source:
 
     def check_aligned(self, option: str, values: Any) -> None:
         """Refuse a pandas object that holds this table's rows in another order."""
-        if self.index is None or not hasattr(values, "reindex"):
-            return
-        own = values.index
-        # Either reading may be meant, and the wrong one would give a plausible result.
-        if (
-            len(own) == len(self.index)
-            and not own.equals(self.index)
-            and own.isin(self.index).all()
-        ):
+        if _is_reordered(values, self.index):
             raise CoincideError(
                 f"The {option} have the table's index in another order. Pass "
                 f"{option}.loc[table.index] to match by index, or {option}.to_numpy() to match "
@@ -90,7 +83,8 @@ def open_source(data: Any, *, hold: bool | None = None) -> Source:
     if is_a(data, "pandas", "DataFrame"):
         return replace(_keyed_source(data), index=data.index)
     if isinstance(data, Mapping):
-        return _keyed_source(data)
+        source = _keyed_source(data)
+        return replace(source, fetch=lambda names: _in_one_order(names, source.fetch(names)))
     if is_a(data, "dask.dataframe", "DataFrame"):
         return _dask_source(data)
     if polars_is_stuck():
@@ -120,6 +114,26 @@ def open_source(data: Any, *, hold: bool | None = None) -> Source:
 def _keyed_source(data: Any) -> Source:
     key = {str(name): name for name in data}
     return Source(tuple(map(str, data)), "pandas", lambda names: [data[key[n]] for n in names])
+
+
+def _in_one_order(names: Sequence[str], columns: Sequence[Any]) -> Sequence[Any]:
+    """Refuse pandas series that would pair up in one way by index, and in another by position."""
+    labelled = [(n, c) for n, c in zip(names, columns, strict=True) if is_a(c, "pandas", "Series")]
+    for (before, earlier), (name, series) in pairwise(labelled):
+        if _is_reordered(series, earlier.index):
+            raise CoincideError(
+                f"The column {name!r} has the index of {before!r} in another order. Pass "
+                "pd.DataFrame(columns) to match by index, or arrays to match by position."
+            )
+    return columns
+
+
+def _is_reordered(values: Any, index: Any) -> bool:
+    """Either reading of such values may be meant, and the wrong one gives a plausible result."""
+    if index is None or not hasattr(values, "reindex"):
+        return False
+    own = values.index
+    return len(own) == len(index) and not own.equals(index) and own.isin(index).all()
 
 
 def _lazy_source(frame: Any) -> Source:

@@ -216,3 +216,10 @@ def test_huge_floats_have_no_grid():
 
 def test_text_does_not_end_at_a_nul():
     assert coincidences("~ x", {"x": ["a\0b", "a\0c", "a"]}).counts == 0
+
+
+def test_series_whose_rows_stand_in_different_orders_are_refused():
+    values = pd.Series(["a", "a", "b"])
+    with pytest.raises(CoincideError, match="in another order"):
+        coincidences("y ~ x", {"y": values[::-1], "x": values})
+    assert coincidences("y ~ x", {"y": values.set_axis([7, 8, 9]), "x": values}).counts[0, 0] == 1
