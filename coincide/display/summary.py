@@ -52,7 +52,7 @@ def shown(value: object) -> str:
 
 
 def percent(share: float) -> str:
-    return f"{share:.1%}" if share >= 0.001 or share == 0 else f"{100 * share:.2g}%"
+    return f"{share:.1%}" if abs(share) >= 0.001 or share == 0 else f"{100 * share:.2g}%"
 
 
 def as_text(summary: Summary) -> str:
