@@ -12,7 +12,7 @@ import numpy as np
 
 from coincide.counting.by_cells import blocks_by_cells
 from coincide.counting.plan import Block, Plan, plans
-from coincide.counting.rows import Rows, collapse
+from coincide.counting.rows import Rows, collapse, without_loners
 from coincide.data.column import numbers
 from coincide.detectors.windows import NEAR
 from coincide.errors import CoincideError
@@ -96,7 +96,7 @@ def less(everything: np.ndarray, part: np.ndarray) -> np.ndarray:
 def _all_pairs(features: Sequence[Feature], rows: Rows, workers: Workers) -> np.ndarray:
     if not len(rows):
         return np.zeros((rows.classes, rows.classes), np.int64)
-    features, rows, _ = collapse(features, rows)
+    features, rows, _ = collapse(*without_loners(features, rows))
     shares = _divided(_sums, features, rows, workers)
     whole, fractions, soft = (sum(parts[1:], parts[0]) for parts in zip(*shares, strict=True))
     # Each pair was met twice, in either direction.
@@ -157,9 +157,9 @@ def _sums(
 def _table(
     reduce: Reduce | None, features: Sequence[Feature], rows: Rows, workers: Workers
 ) -> np.ndarray:
-    shape = np.zeros((0, rows.classes))
-    shape = shape if reduce is None else reduce(shape, rows.labels[:0])
-    counts = np.zeros((len(rows), *shape.shape[1:]))
+    no_rows = np.zeros((0, rows.classes))
+    reduced = no_rows if reduce is None else reduce(no_rows, rows.labels[:0])
+    counts = np.zeros((len(rows), *reduced.shape[1:]))
     for _, (at, table) in _blocks(features, rows, False, workers):
         counts[at] = table if reduce is None else reduce(table, rows.labels[at])
     return counts
@@ -177,9 +177,8 @@ def _blocks(
         return
     for part, plan in plans(features, len(rows)):
         _refuse_endless(plan)
-        for at, table in _route(plan)(
-            plan, rows if part is None else rows.take(part), half, workers
-        ):
+        own = rows if part is None else rows.take(part)
+        for at, table in _route(plan)(plan, own, half, workers):
             yield plan, (at if part is None else part[at], table)
 
 

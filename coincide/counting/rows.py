@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
+from coincide.data.codes import equal_codes, joint_codes
 from coincide.data.column import Column, booleans
 from coincide.data.distinct import (
     PROBE_ROWS,
@@ -17,6 +19,8 @@ from coincide.data.distinct import (
 from coincide.formula.feature import Feature
 
 _FIRST_COLUMNS = 8
+
+_MANY_DETECTORS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,3 +82,22 @@ def collapse(
     found = distinct_rows(columns, rows.weights)
     merged = Rows(rows.labels[found.rows], rows.classes, found.weights)
     return [feature.take(found.rows) for feature in features], merged, found
+
+
+def without_loners(features: Sequence[Feature], rows: Rows) -> tuple[Sequence[Feature], Rows]:
+    """Drop the rows that their categories and gaps alone keep out of every pair.
+
+    In a wide table that is most rows, and sorting their many coordinates would take three copies.
+    """
+    compared = [feature for feature in features if feature.detector]
+    if len(compared) <= _MANY_DETECTORS:
+        return features, rows
+    keys = (equal_codes(feature.column) for feature in features if not feature.detector)
+    gaps = ((missing, 2) for feature in compared if (missing := feature.missing).any())
+    cells, bound = joint_codes(chain(keys, gaps), len(rows))
+    paired = sum_by(cells, rows.weights, bound)[cells] > 1
+    paired[0] = True  # so that the detectors still check their options
+    if paired.mean() > 0.5:
+        return features, rows
+    kept = np.flatnonzero(paired)
+    return [feature.take(kept) for feature in features], rows.take(kept)

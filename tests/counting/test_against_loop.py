@@ -230,3 +230,18 @@ def test_many_sparse_cells_and_classes():
     np.fill_diagonal(expected, (table * (table - 1) / 2).sum(axis=0))
     result = coincide.coincidences("y ~ C(x)", {"x": cell, "y": label})
     assert np.array_equal(result.counts, expected)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_wide_table_of_mostly_lone_rows(seed):
+    rng = np.random.default_rng(seed)
+    points, keys = rng.normal(size=(120, 14)), rng.integers(200, size=120)
+    points[rng.random(120) < 0.2, 0] = np.nan
+    weights = 1 + (rng.random(120) < 0.1)
+    table = {f"x{at}": column for at, column in enumerate(points.T)} | {"k": keys, "w": weights}
+    formula = "~ C(k) + " + " + ".join(f"near(x{at}, 3)" for at in range(14))
+    points, keys = np.nan_to_num(points, nan=99).repeat(weights, axis=0), keys.repeat(weights)
+    close = (np.abs(points[:, None] - points) <= 3).all(axis=2) & (keys[:, None] == keys)
+    assert (
+        coincide.coincidences(formula, table, weights="w").counts[0, 0] == np.triu(close, 1).sum()
+    )
