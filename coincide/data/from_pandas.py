@@ -125,7 +125,7 @@ def _from_objects(name: str, items: np.ndarray) -> Column:
     if content in _NUMBER_OBJECTS or missing.all():
         return numbers(name, series.where(~missing, np.nan).to_numpy(np.float64))
     if content == "date" or content in _DATE_OBJECTS:
-        instants = pd.to_datetime(series, utc=True).dt.tz_convert(None).to_numpy()
+        instants = _instants(series)
         days = instants.astype("M8[D]")
         whole_days = content == "date" and (days == instants)[~missing].all()
         zone = str(getattr(present.iloc[0], "tzinfo", None) or "")
@@ -137,6 +137,15 @@ def _from_objects(name: str, items: np.ndarray) -> Column:
     if all(isinstance(item, list | tuple | np.ndarray) for item in present):
         return _from_sequences(name, series, missing)
     return _object_categories(name, items)
+
+
+def _instants(series: pd.Series) -> np.ndarray:
+    """Only pandas' and numpy's own dates have nanoseconds, which span too few years for others."""
+    fine = any(isinstance(item, pd.Timestamp | np.datetime64) for item in series)
+    found = pd.to_datetime(series, utc=True) if fine else series
+    return (
+        pd.DatetimeIndex(found, dtype=None if fine else "M8[us, UTC]").tz_convert(None).to_numpy()
+    )
 
 
 def _since_midnight(time: datetime.time) -> datetime.timedelta:

@@ -19,7 +19,7 @@ def _edit(column: Column, *, edits: Any = 1) -> Comparison:
         raise CoincideError(f"The number of edits must be whole and not negative, not {edits!r}.")
     words = texts(column)
     lengths = np.fromiter(map(len, words), np.int64, len(words))
-    most = int(min(float(edits), lengths.max()))
+    most = int(min(float(edits), float(lengths.max())))
 
     def within(compare: Any, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         left, right = words[first].tolist(), words[second].tolist()
