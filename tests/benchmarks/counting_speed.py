@@ -1,20 +1,16 @@
-"""Time `coincidences` beside its peers: python tests/benchmarks/counting_speed.py [PART ...]"""
+"""Time `coincidences` beside its peers: python -m tests.benchmarks.counting_speed [PART ...]"""
 
 import argparse
 import itertools
-import subprocess
-import sys
-import tempfile
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
 from scipy.spatial import KDTree
-from timing import best_time
 
 import coincide
+from tests.benchmarks.timing import best_time
 
 TAILS = {
     "normal": lambda rng, shape: rng.normal(size=shape),
@@ -124,19 +120,8 @@ def growth():
         )
 
 
-def command():
-    """The command line on a file of 1,000 rows, once compiled code is cached."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "table.csv"
-        windowed(1000, 3, "normal", 10)[0].to_csv(path, index=False)
-        for words in (["coincidences"], ["bayes-error", "--estimator", "ma"], ["bayes-error"]):
-            line = [sys.executable, "-m", "coincide", *words, "label ~ .", path]
-            subprocess.check_output(line)
-            print(f"{' '.join(words)}: {best_time(lambda: subprocess.check_output(line))[0]:.2f} s")
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (windows, chosen, strings, growth, command)}
+    parts = {part.__name__: part for part in (windows, chosen, strings, growth)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     for name in parser.parse_args().parts or parts:

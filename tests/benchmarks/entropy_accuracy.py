@@ -1,7 +1,6 @@
 """How far the default entropy is from the truth, beside scipy and infomeasure on the same draws.
 
 infomeasure is optional, and is only ever run here: `pip install infomeasure`.
-infomeasure installs a package named `tests`, so run this file by its path and not as a module.
 """
 
 import argparse
@@ -9,10 +8,10 @@ import math
 import time
 
 import numpy as np
-from entropy_distributions import distributions, held_out
 from scipy import stats
 
 import coincide
+from tests.benchmarks.entropy_distributions import distributions, held_out
 
 
 def peers(points):

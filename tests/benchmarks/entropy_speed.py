@@ -1,7 +1,6 @@
 """Entropy and information through the public call, beside infomeasure, KDEpy and scikit-learn.
 
 The first two are optional, and are only ever run here: `pip install infomeasure KDEpy`.
-infomeasure installs a package named `tests`, so run this file by its path and not as a module.
 """
 
 import argparse
@@ -11,9 +10,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 from scipy import special, stats
-from timing import best_time
 
 import coincide
+from tests.benchmarks.timing import best_time
 
 
 def compare(title, ours, peer, theirs):

@@ -1,4 +1,4 @@
-"""Time plugins beside their peers: python tests/benchmarks/plugin_speed.py [PART ...]"""
+"""Time plugins beside their peers: python -m tests.benchmarks.plugin_speed [PART ...]"""
 
 import argparse
 import itertools
@@ -8,15 +8,15 @@ import numba
 import numpy as np
 import pandas as pd
 from coincide_geo import EARTH_RADIUS
-from counting_speed import windowed
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.neighbors import BallTree
 from sklearn.preprocessing import normalize
-from timing import best_time
 
 import coincide
+from tests.benchmarks.counting_speed import windowed
+from tests.benchmarks.timing import best_time
 
 THREADS = len(os.sched_getaffinity(0))
 

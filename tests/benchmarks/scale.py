@@ -1,4 +1,4 @@
-"""Time large tables: python tests/benchmarks/scale.py --folder DIR [PART ...]
+"""Time large tables: python -m tests.benchmarks.scale --folder DIR [PART ...]
 
 The Parquet files, about 1 GB, are written to DIR once. Each run has a process of its own, so that
 its peak memory is its own.
@@ -6,8 +6,6 @@ its peak memory is its own.
 
 import argparse
 import multiprocessing
-import resource
-import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -15,15 +13,14 @@ import numpy as np
 import polars as pl
 
 import coincide
+from tests.benchmarks.timing import best_time, peak_memory
 
 FILE_ROWS = 2_000_000
 
 
 def measured(call, *arguments):
-    start = time.perf_counter()
-    value = call(*arguments)
-    seconds = time.perf_counter() - start
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20, value
+    seconds, value = best_time(lambda: call(*arguments), repeats=1)
+    return seconds, peak_memory(), value
 
 
 def alone(call, *arguments):
@@ -92,37 +89,8 @@ def workers(folder):
     print(f"{seconds[0]:.1f} s and {seconds[1]:.1f} s: {seconds[0] / seconds[1]:.2f}x")
 
 
-def verb_cost(verb, formula, rows):
-    def table(size):
-        rng = np.random.default_rng(0)
-        columns = points(rng, size) | words(rng, size, (4, 30))
-        return pl.DataFrame(columns | {"guess": (columns["x"] > 0) * 1, "noise": rng.random(size)})
-
-    options = {"predictions": "guess"} if verb == "headroom" else {}
-    run = getattr(coincide, verb)
-    run(formula, table(500), **options)  # loads the compiled code
-    data = table(rows)
-    return measured(lambda: run(formula, data, **options))[0]
-
-
-def verbs(folder):
-    """Each verb on 20,000 and 200,000 rows of five mixed columns."""
-    names = "coincidences bayes_error entropy cardinality mutual_information divergence tree"
-    names += " importance select ambiguity segments learning_curve headroom report"
-    for verb in names.split():
-        label = "" if verb in ("entropy", "cardinality") else "label "
-        formula = f"{label}~ x + z + noise + c0 + c1"
-        (_, _, small), (_, peak, large) = (
-            alone(verb_cost, verb, formula, n) for n in (20_000, 200_000)
-        )
-        print(
-            f"{verb}: {small:.2f} s, {large:.2f} s ({large / small:.1f}x), {peak:.2f} GB",
-            flush=True,
-        )
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (categories, windows, workers, verbs)}
+    parts = {part.__name__: part for part in (categories, windows, workers)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--folder", type=Path, required=True)
