@@ -48,18 +48,20 @@ class Predictions:
 
     def _shares(self, shares: np.ndarray, prepared: Prepared) -> np.ndarray:
         classes, header = prepared.sample.classes, list(self.header)
-        unnamed = header == list(range(len(header)))
-        if unnamed and _places(classes, header).min() < 0:
-            header = _sorted_classes(prepared)
+        every_class = _sorted_classes(prepared)
+        numbered = header == list(range(len(header)))
+        # Judged on the whole table: the classes of one group of `by` may all pass for positions.
+        if numbered and _places(every_class, header).min() < 0:
+            header = every_class
         places = _places(classes, header)
         if len(header) != shares.shape[1] or places.min() < 0 or not _are_shares(shares[:, places]):
             raise CoincideError(
                 "Predicted probabilities must lie between 0 and 1, with one column for each of "
-                f"{listing(_sorted_classes(prepared))}: under those names, or in that order."
+                f"{listing(every_class)}: under those names, or in that order."
             )
         absent = np.zeros(len(shares))
         if prepared.members is not None:
-            lacking = set(_places(_sorted_classes(prepared), header).tolist()) - {-1, *places}
+            lacking = set(_places(every_class, header).tolist()) - {-1, *places}
             absent = shares[:, sorted(lacking)].max(1, initial=0)
         return np.column_stack([shares[:, places], absent])
 

@@ -82,6 +82,14 @@ def test_groups_of_by_that_lack_a_class():
     assert "rule" in coincide.segments("y ~ x", table, by="site").to_frame().columns
 
 
+def test_numbered_columns_of_probabilities_are_positions_in_every_group():
+    labels = np.r_[np.tile([1, 2], 15), np.tile([1, 2, 3], 10)]
+    table = pd.DataFrame({"y": labels, "x": labels.astype(str), "site": np.repeat(["r", "s"], 30)})
+    shares = pd.DataFrame(np.eye(3)[labels - 1])
+    found = coincide.headroom("y ~ x", table, predictions=shares, by="site")
+    assert [found[site].error for site in "rs"] == [0, 0]
+
+
 def test_probabilities_follow_the_sorted_classes_whatever_the_category_says():
     table = cells().astype({"y": pd.CategoricalDtype(["v", "u"], ordered=True)})
     of_v = np.where(table.x == "q", 0.8, 0.2)
