@@ -27,8 +27,8 @@ def deal_folds(rows: Rows, order: np.ndarray, count: int, rng: np.random.Generat
         held = _by_unit(rows, order, count, rng)
     folds = [Fold(_independent_of(test, rows), test) for test in held if test.any()]
     if not all(fold.train.any() for fold in folds):
-        cause = "lag is too long" if rows.lag else "rows" if rows.groups is None else "groups"
-        cause = cause if rows.lag else f"table has too few {cause}"
+        parts = "rows" if rows.groups is None else "groups"
+        cause = "lag is too long" if rows.lag else f"table has too few {parts}"
         raise CoincideError(f"No independent rows are left to learn from: the {cause}.")
     return folds
 

@@ -9,7 +9,7 @@ import numpy as np
 from coincide.estimators.sample import Sample
 from coincide.formula.feature import Feature
 
-_LAGS_IN_A_BLOCK = 5
+LAGS_IN_A_BLOCK = 5  # stretches of a series this long count as independent
 
 
 def normal_quantile(confidence: float) -> float:
@@ -23,9 +23,8 @@ def variance_of_sum(sample: Sample, influence: np.ndarray) -> float:
     """
     clusters = [] if sample.groups is None else [sample.groups]
     if sample.lag:
-        clusters.append(
-            sample.positions // min(_LAGS_IN_A_BLOCK * sample.lag, len(sample) // 4 + 1)
-        )
+        block = min(LAGS_IN_A_BLOCK * sample.lag, len(sample) // 4 + 1)
+        clusters.append(sample.positions // block)
     variances = [float(sample.weights @ influence**2)] if not clusters else []
     for cluster in clusters:
         sums = np.bincount(np.unique(cluster, return_inverse=True)[1], sample.weights * influence)

@@ -42,14 +42,10 @@ def on_common_points(
     masses = densities @ measure
     for name, density, mass in zip("pq", densities, masses, strict=True):
         if not (density >= 0).all() or not abs(mass - 1) <= _MASS_TOLERANCE:
+            hint = " Is the support too narrow, or far too wide?" * (callable(p) or callable(q))
             raise CoincideError(
                 f"{name} is no distribution: it must not be negative, and must add up to 1, "
-                f"but it adds up to {mass:.4g}."
-                + (
-                    " Is the support too narrow, or far too wide?"
-                    if callable(p) or callable(q)
-                    else ""
-                )
+                f"but it adds up to {mass:.4g}.{hint}"
             )
     return densities / masses[:, None], measure
 

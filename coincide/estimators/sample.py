@@ -1,6 +1,6 @@
 """The sample that every estimator receives."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -10,8 +10,8 @@ import numpy as np
 
 from coincide.counting.engine import Reduce, class_counts, row_counts
 from coincide.counting.rows import Rows
-from coincide.data.codes import sort_keys
 from coincide.estimators.folds import Fold, deal_folds
+from coincide.estimators.ordering import lexical_order, value_keys
 from coincide.estimators.space import space_of
 from coincide.estimators.widths import Widths, choose_widths
 from coincide.formula.feature import Feature
@@ -78,6 +78,16 @@ class Sample:
         return self.class_sizes / self.class_sizes.sum()
 
     @property
+    def baseline(self) -> float:
+        """The error of always naming the likeliest class."""
+        return float(1 - self.priors.max())
+
+    @property
+    def dependent(self) -> bool:
+        """Whether `groups` or `lag` tie some rows together."""
+        return self.groups is not None or bool(self.lag)
+
+    @property
     def rows(self) -> Rows:
         return Rows(
             self.labels, len(self.classes), self.weights, self.groups, self.lag, self.taken_from
@@ -117,7 +127,7 @@ class Sample:
     @cached_property
     def pairs(self) -> np.ndarray:
         """All the independent pairs, class × class: the paper's T."""
-        return self.counts(()) if self.groups is not None or self.lag else self._independent_pairs()
+        return self.counts(()) if self.dependent else self._independent_pairs()
 
     def _independent_pairs(self) -> np.ndarray:
         sizes = Rows(np.arange(len(self.classes)), len(self.classes), self.class_sizes)
@@ -146,8 +156,7 @@ class Sample:
         """The rows sorted by their values, so that row order cannot matter; unless under `lag`."""
         if self.lag:
             return np.argsort(self.positions)
-        columns = (c for feature in (*self.features, *self.left) for c in feature.columns)
-        keys = (key for column in columns for key in sort_keys(column))
+        keys = value_keys((*self.features, *self.left))
         groups = [] if self.groups is None else [self.groups]
         return lexical_order(chain(keys, [self.labels, self.weights, *groups]))
 
@@ -165,26 +174,10 @@ class Sample:
         from coincide.counting.neighbours import nearest
 
         numbers, codes = space_of(self.features, self.weights)
-        # Ties go by a seeded shuffle of the sorted rows, which no class can profit from.
+        return nearest(numbers, codes, self.rows, count, self.workers, ranks=self.random_ranks())
+
+    def random_ranks(self) -> np.ndarray:
+        """Rank the rows by a seeded shuffle, to break ties in a way that favours no class."""
         ranks = np.empty(len(self), np.int64)
         ranks[self.order] = np.random.default_rng(self.seed).permutation(len(self))
-        return nearest(numbers, codes, self.rows, count, self.workers, ranks=ranks)
-
-
-def lexical_order(keys: Iterable[np.ndarray]) -> np.ndarray:
-    """Sort by the first key, then by the next where rows still tie. Later keys are never read."""
-    keys = iter(keys)
-    first = next(keys)
-    order = np.arange(len(first))
-    tied, runs = order.copy(), np.zeros(len(order), np.int64)
-    for key in chain([first], keys):
-        distinct, ranks = np.unique(key[order[tied]], return_inverse=True)
-        ranks = runs * len(distinct) + ranks
-        inner = np.argsort(ranks)
-        order[tied], ranks = order[tied][inner], ranks[inner]
-        same = ranks[1:] == ranks[:-1]
-        still = np.r_[same, False] | np.r_[False, same]
-        if not still.any():
-            break
-        tied, runs = tied[still], np.cumsum(np.r_[False, ~same])[still]
-    return order
+        return ranks

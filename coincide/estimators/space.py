@@ -1,6 +1,7 @@
 """Putting columns on one scale, so that distances across them mean something."""
 
 from collections.abc import Sequence
+from numbers import Integral
 
 import numpy as np
 
@@ -11,7 +12,13 @@ from coincide.formula.feature import Feature
 
 _NORMAL_QUARTILES = 1.349  # the interquartile range of a standard normal
 _MANY_VALUES, _SKEWED = 20, 6
+_MOST_NEIGHBOURS = 1000
 _OUTLYING = 3  # a deviation this many times that of the quartiles speaks for outliers only
+
+
+def check_neighbours(k: object) -> None:
+    if isinstance(k, bool) or not isinstance(k, Integral) or not 1 <= int(k) <= _MOST_NEIGHBOURS:
+        raise CoincideError(f"k must be a whole number from 1 to {_MOST_NEIGHBOURS:,}, not {k!r}.")
 
 
 def spread(values: np.ndarray, weights: np.ndarray) -> float:
@@ -26,17 +33,17 @@ def spread(values: np.ndarray, weights: np.ndarray) -> float:
     else:
         order = np.lexsort((weights, values))
         values, weights = values[order], weights[order]
+    values = values / 2  # so that no difference overflows
     length = values[-1] - values[0]
     if length == 0:
         return 0.0
     scaled = (values - values[len(values) // 2]) / length
-    deviation = np.sqrt(
-        np.average((scaled - np.average(scaled, None, weights)) ** 2, None, weights)
-    )
+    mean = np.average(scaled, weights=weights)
+    deviation = np.sqrt(np.average((scaled - mean) ** 2, weights=weights))
     running = np.cumsum(weights)
     low, high = scaled[np.searchsorted(running, running[-1] * np.array([0.25, 0.75]))]
     robust = (high - low) / _NORMAL_QUARTILES
-    return float(length * (robust if 0 < _OUTLYING * robust < deviation else deviation))
+    return float(length * (2 * (robust if 0 < _OUTLYING * robust < deviation else deviation)))
 
 
 def uneven(name: str, values: np.ndarray, weights: np.ndarray) -> str | None:
@@ -64,6 +71,14 @@ def axes_of(feature: Feature) -> np.ndarray:
         return coordinates(feature.column).T
     except CoincideError as error:
         raise feature.error(str(error)) from None
+
+
+def named_axes(feature: Feature) -> list[tuple[str, np.ndarray]]:
+    """Return `axes_of`, each under the name that users see: a vector's are v[0], v[1] and so on."""
+    return [
+        (f"{feature.name}[{at}]" if feature.kind == "vector" else feature.name, values)
+        for at, values in enumerate(axes_of(feature))
+    ]
 
 
 def space_of(

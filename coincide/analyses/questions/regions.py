@@ -76,10 +76,8 @@ class Regions:
         `expected` is what the class shares expect of it. That is steady, but blurs edges and
         misses what no classifier has learnt, so the tree follows the mean of the two.
         """
-        target, chance = (
-            (expected + counted - counted.min()) / 2,
-            chance_among(len(self.features) or 1),
-        )
+        target = (expected + counted - counted.min()) / 2
+        chance = chance_among(len(self.features) or 1)
         tree = self._tree(self._placing, target, counted, chance)
         if tree is None:
             return []

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from numbers import Integral, Real
+from numbers import Real
 
 from coincide.errors import CoincideError
 from coincide.estimators.entropy import parzen
-from coincide.estimators.entropy.distinct import is_dependent, measured, of_kind
+from coincide.estimators.entropy.distinct import measured, of_kind
 from coincide.estimators.entropy.ma import by_windows, ma
 from coincide.estimators.entropy.renyi import profile
 from coincide.estimators.sample import Sample
+from coincide.estimators.space import check_neighbours
 from coincide.registry import Estimate, Estimator, hookimpl
 
 PLAIN = ("number", "date", "category", "vector")
@@ -29,13 +30,13 @@ def auto(
     numeric, written = measured(sample.features), of_kind(sample.features, "detector")
     if size is not None or coverage is not None:
         _check_effort(size, coverage)
-        if numeric or written or is_dependent(sample):
+        if numeric or written or sample.dependent:
             raise CoincideError(
                 "size and coverage apply to independent rows of symbols: no continuous column, "
                 "detector, groups or lag. Write C(x) if x holds symbols."
             )
         return at_equal_effort(sample, orders, size, coverage)
-    if written or (is_dependent(sample) and not numeric):
+    if written or (sample.dependent and not numeric):
         return by_windows(sample, orders)
     if numeric:
         from coincide.estimators.entropy.continuous import of_numbers
@@ -64,11 +65,6 @@ def knn(sample: Sample, orders: Sequence[float] = (1.0,), k: int = 5) -> Estimat
 
     check_neighbours(k)
     return of_numbers(sample, orders, k) if measured(sample.features) else auto(sample, orders)
-
-
-def check_neighbours(k: object) -> None:
-    if not isinstance(k, Integral) or not 1 <= int(k) <= 1000:
-        raise CoincideError(f"k must be a whole number from 1 to 1,000, not {k!r}.")
 
 
 @hookimpl

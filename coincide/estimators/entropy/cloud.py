@@ -1,5 +1,6 @@
 """Rows as distinct points, each in a cell of symbols, ready for distances."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -7,18 +8,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from coincide.errors import CoincideError
-from coincide.estimators.entropy.distinct import (
-    copies_as_groups,
-    dimensions,
-    drawn,
-    drawn_note,
-    measured,
-    of_kind,
-    symbol_codes,
-)
+from coincide.estimators.entropy.distinct import dimensions, measured, of_kind, symbol_codes
+from coincide.estimators.entropy.draws import copies_as_groups, drawn, drawn_note
 from coincide.estimators.entropy.ties import Ties, ties_of
 from coincide.estimators.sample import Sample
-from coincide.estimators.space import axes_of
+from coincide.estimators.space import named_axes
 from coincide.formula.feature import Feature
 
 MOST_AXES = 100
@@ -36,18 +30,24 @@ class Axis:
 
 @dataclass(frozen=True, eq=False)
 class Cloud:
-    """Points, row × axis. A weight above 1 marks copies of one measurement, and 0 a query."""
+    """Points, row × axis. A weight above 1 marks copies of one measurement, and 0 a query.
+
+    Points are scaled to about 1, so that no sum of them overflows or vanishes. `log_volume` is
+    that of their unit cube in the columns' own units.
+    """
 
     sample: Sample
     points: np.ndarray
     cells: np.ndarray
     notes: tuple[str, ...] = ()
+    log_volume: float = 0.0
 
     def __len__(self) -> int:
         return len(self.points)
 
     def take(self, rows: np.ndarray) -> "Cloud":
-        return Cloud(self.sample.take(rows), self.points[rows], self.cells[rows], self.notes)
+        sample = self.sample.take(rows)
+        return replace(self, sample=sample, points=self.points[rows], cells=self.cells[rows])
 
     @property
     def draws(self) -> Sample:
@@ -64,10 +64,10 @@ def refuse_many_axes(features: Sequence[Feature]) -> None:
 
 
 def axes_in(features: Sequence[Feature], weights: np.ndarray) -> list[Axis]:
-    columns = [(f, at, v) for f in measured(features) for at, v in enumerate(axes_of(f))]
     return [
-        Axis(f"{f.name}[{at}]" if f.kind == "vector" else f.name, f, ties_of(values, weights))
-        for f, at, values in columns
+        Axis(name, feature, ties_of(values, weights))
+        for feature in measured(features)
+        for name, values in named_axes(feature)
     ]
 
 
@@ -101,7 +101,8 @@ def cloud_of(sample: Sample, axes: Sequence[Axis]) -> Cloud:
         )
     points = np.column_stack([_spread_out(axis.ties, rows, rng) for axis in axes])
     cells = symbol_codes(of_kind(sample.features, "category"), len(rows))
-    return Cloud(sample, points, cells, tuple(notes))
+    log_volume = math.log(2) * sum(axis.ties.exponent for axis in axes)
+    return Cloud(sample, points, cells, tuple(notes), log_volume)
 
 
 def _spread_out(ties: Ties, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -110,7 +111,7 @@ def _spread_out(ties: Ties, rows: np.ndarray, rng: np.random.Generator) -> np.nd
         ends = np.cumsum(ties.counts)
         ranks = ends[place] - ties.counts[place] * rng.uniform(1e-9, 1 - 1e-9, len(rows))
         return ndtri((ranks + 0.5) / (ends[-1] + 1))
-    centre = ties.values[len(ties.values) // 2]
     if ties.cells is None:
-        return ties.values[place] - centre
-    return rng.uniform(ties.cells[0][place] - centre, ties.cells[1][place] - centre)
+        return ties.scaled(ties.values)[place]
+    low, high = (ties.scaled(bounds)[place] for bounds in ties.cells)
+    return rng.uniform(low, high)

@@ -10,7 +10,7 @@ import numpy as np
 from coincide.errors import CoincideError, counted
 from coincide.estimators.entropy import drift
 from coincide.estimators.entropy.cloud import Axis, Cloud, axes_in, cloud_of, refuse_many_axes
-from coincide.estimators.entropy.distinct import distinct, is_dependent, of_kind, symbol_counts
+from coincide.estimators.entropy.distinct import distinct, of_kind, symbol_counts
 from coincide.estimators.entropy.nearby import densities
 from coincide.estimators.entropy.no_density import why_no_density
 from coincide.estimators.entropy.renyi import (
@@ -45,7 +45,7 @@ def of_numbers(sample: Sample, orders: Sequence[float], k: int | None = None) ->
         endless = Estimate(-math.inf, (-math.inf, -math.inf) if sample.confidence else None)
         return profile([endless] * len(orders), [reason])
     notes = _rounding_notes(axes)
-    if k is None and all(axis.ties.step for axis in axes) and not is_dependent(sample):
+    if k is None and all(axis.ties.step for axis in axes) and not sample.dependent:
         tally = Tally.of(symbol_counts(sample))
         if tally.seen(1)[0] <= (1 - _WELL_COVERED) * tally.size[0]:
             cell = sum(math.log(axis.ties.step) for axis in axes)
@@ -85,9 +85,8 @@ def _levels(whole: Sample, cloud: Cloud, orders: Sequence[float], k: int | None)
     if k is None and (moved := unshifted(cloud)):
         other = _Readings(moved, wanted)
         before, after = (one.entropy(wanted[0], 1).value for one in (readings, other))
-        if (
-            after < before
-        ):  # shifts are only part of what symbols tell, so the interval allows for more
+        # Shifts are only part of what symbols tell, so the interval allows for more.
+        if after < before:
             cloud, readings, gained = moved, other, before - after
     unmixed = _Readings(cloud, drift.AT_EDGES, mixed=False)
     levels = {}
@@ -129,8 +128,8 @@ class _Readings:
         # A power of the density needs more neighbours than a small cell has.
         if order > 1 and np.ptp(cells) and (few := neighbours < min(k, order + 1)).any():
             density = density.patched(few, self.pooled[at])
-        shares = Density(np.log(np.bincount(cells, weights)[cells] / weights.sum()))
-        return renyi(density * shares, weights, order)
+        log_shares = np.log(np.bincount(cells, weights)[cells] / weights.sum())
+        return renyi(density * Density(log_shares - self.cloud.log_volume), weights, order)
 
 
 def _corrected(

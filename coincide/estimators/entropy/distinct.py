@@ -2,18 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from coincide.counting.rows import collapse
-from coincide.data.codes import equal_codes, joint_codes, sort_keys
+from coincide.data.codes import equal_codes, joint_codes
 from coincide.data.column import Column
+from coincide.estimators.ordering import run_starts, value_keys
 from coincide.estimators.sample import Sample
 from coincide.formula.feature import Feature
-
-
-def is_dependent(sample: Sample) -> bool:
-    return sample.groups is not None or bool(sample.lag)
 
 
 def of_kind(features: Sequence[Feature], *kinds: str) -> list[Feature]:
@@ -45,6 +43,12 @@ def symbol_counts(sample: Sample) -> np.ndarray:
     return counts[counts > 0]
 
 
+def cell_weights(features: Sequence[Feature], weights: np.ndarray) -> np.ndarray:
+    """Return the weight of all the rows that equal each row in these terms, its own included."""
+    codes = symbol_codes(features, len(weights))
+    return np.bincount(codes, weights)[codes]
+
+
 def distinct(sample: Sample) -> Sample:
     """Sort the rows by value, and merge equal ones. Under `lag` they stay as they are."""
     if sample.lag:
@@ -63,47 +67,9 @@ def distinct(sample: Sample) -> Sample:
             )
     # Weights sort before groups, so they are levelled to keep equal rows of a group together.
     sample = sample.take(replace(sample, weights=np.ones(len(sample), np.int8)).order)
-    columns = (column for f in (*sample.features, *sample.left) for column in f.columns)
-    keys = [key for column in columns for key in sort_keys(column)]
-    new = np.zeros(len(sample), bool)
-    new[0] = True
-    for key in (*keys, sample.labels, *([] if sample.groups is None else [sample.groups])):
-        new[1:] |= (key[1:] != key[:-1]) & ((key[1:] == key[1:]) | (key[:-1] == key[:-1]))
+    groups = [] if sample.groups is None else [sample.groups]
+    keys = chain(value_keys((*sample.features, *sample.left)), [sample.labels, *groups])
+    new = run_starts(keys, np.arange(len(sample)))
     if new.all():
         return sample
     return replace(sample.take(new), weights=np.add.reduceat(sample.weights, np.flatnonzero(new)))
-
-
-def drawn(counts: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
-    """Return how many of each row's units are among `size` that are drawn without replacement."""
-    total = int(counts.sum())
-    if size >= total:
-        return counts
-    if total >= 10**9:  # beyond numpy's hypergeometric, and as good as endless
-        return np.minimum(rng.multinomial(size, counts / total), counts)
-    return rng.multivariate_hypergeometric(counts, size)
-
-
-def at_most(sample: Sample, size: int) -> np.ndarray:
-    """Return the positions of a seeded draw of rows, which does not depend on their order."""
-    if len(sample) <= size:
-        return np.arange(len(sample))
-    rng = np.random.default_rng(sample.seed)
-    return sample.order[np.sort(rng.choice(len(sample), size, replace=False))]
-
-
-def drawn_note(size: int) -> str:
-    return f"The estimate rests on a random {size:,} of the rows."
-
-
-def copies_as_groups(sample: Sample) -> Sample:
-    """Make each weighted row one draw, as intervals and folds must see copies."""
-    if sample.groups is not None or sample.weights.max() <= 1:
-        return sample
-    return replace(sample, groups=np.arange(len(sample)))
-
-
-def units(sample: Sample, most: int, rng: np.random.Generator) -> Sample:
-    """Return rows of weight 1, at most `most` of them. Pass a `distinct` sample."""
-    rows = np.repeat(np.arange(len(sample)), drawn(sample.weights, most, rng))
-    return replace(sample.take(rows), weights=np.ones(len(rows), np.int64))

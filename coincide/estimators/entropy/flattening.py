@@ -139,3 +139,12 @@ def _normal_margins(points: np.ndarray) -> tuple[Step, int]:
         return moved, log_slope
 
     return step, sum(len(spline.x) - 2 for spline in splines)
+
+
+def normal_scores(points: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
+    """With `rng`, scores vary within their ranks, so that equal ranks do not make an exact line."""
+    scores = np.empty(points.shape)
+    within = 0.5 if rng is None else rng.uniform(0.01, 0.99, points.shape)
+    levels = ndtri((np.arange(len(points))[:, None] + within) / len(points))
+    np.put_along_axis(scores, np.argsort(points, axis=0), levels, axis=0)
+    return scores

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from coincide.errors import CoincideError
-from coincide.estimators.entropy.distinct import is_dependent
 from coincide.estimators.entropy.renyi import Density, clipped, profile, renyi, with_interval
 from coincide.estimators.intervals import count_interval, rate_influence, variance_of_sum
 from coincide.estimators.sample import Sample
@@ -68,7 +67,7 @@ def by_windows(sample: Sample, orders: Sequence[float]) -> Estimate:
         return profile([quadratic] * len(orders), quadratic.notes, quadratic.details)
     counts = coinciding(sample, sample.widths.features)
     density = sparse = Density(-volume, ((counts + 1, coinciding(sample, ()) + 1),))
-    if is_dependent(sample):  # a row and the dependent rows that coincide with it are one sighting
+    if sample.dependent:  # a row and the dependent rows that coincide with it are one sighting
         unlinked = replace(sample, groups=None, lag=0)
         clump = np.maximum(coinciding(unlinked, sample.widths.features) - counts, 0) + 1
         sparse = Density(-volume, ((counts / clump + 1, sample.weights.sum() / clump),))

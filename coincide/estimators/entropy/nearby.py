@@ -9,7 +9,6 @@ import numpy as np
 from coincide.counting.neighbours import nearest
 from coincide.data.column import numbers
 from coincide.estimators.entropy.cloud import Cloud
-from coincide.estimators.entropy.distinct import is_dependent
 from coincide.estimators.entropy.flattening import flatten
 from coincide.estimators.entropy.ma import coinciding
 from coincide.estimators.entropy.renyi import Density
@@ -40,14 +39,14 @@ def densities(
         for cell in np.flatnonzero(large):
             rows = np.flatnonzero(cloud.cells == cell)
             part = cloud if len(rows) == len(cloud) else cloud.take(rows)
-            in_line = axes == 1 and known.all() and not is_dependent(cloud.sample)
+            in_line = axes == 1 and known.all() and not cloud.sample.dependent
             parts[:, :, rows] = _spacings(part, ks) if in_line else _boxes(part, None, ks, mixed)
         if len(rest := np.flatnonzero(~large[cloud.cells])):
             parts[:, :, rest] = _boxes(cloud, rest, ks, mixed) if flat else _balls(cloud, ks)
     return [Density(scale, ((count, total),)) for scale, count, total in parts]
 
 
-def reach_in_line(size: int, k: int) -> np.ndarray:
+def _reach_in_line(size: int, k: int) -> np.ndarray:
     """Return how many rows a window takes on either side. It narrows towards both ends."""
     inward = np.minimum(np.arange(size), np.arange(size)[::-1])
     return np.clip(inward // 2, 1, max(k, round(size ** (1 / 3) / 2)))
@@ -60,7 +59,7 @@ def _spacings(cloud: Cloud, ks: Sequence[int]) -> Parts:
     running, parts = np.r_[0, np.cumsum(weights)], np.empty((len(ks), 3, size))
     for at, k in enumerate(ks):
         # High orders need the full window even at an edge, where the density may peak.
-        reach = reach_in_line(size, k) if k <= 5 else np.maximum(reach_in_line(size, k), k)
+        reach = _reach_in_line(size, k) if k <= 5 else np.maximum(_reach_in_line(size, k), k)
         low = np.maximum(np.arange(size) - reach, 0)
         high = np.minimum(np.arange(size) + reach, size - 1)
         heft = (running[high + 1] - running[low] - weights) / (high - low) / weights.mean()

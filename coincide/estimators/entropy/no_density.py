@@ -38,7 +38,7 @@ def _flat_direction(axes: Sequence[Axis]) -> str | None:
     twins = [(a, b) for at, a in enumerate(axes) for b in axes[:at] if same_order(a, b)]
     names = [axis.name for axis in twins[0][::-1]] if twins else []
     if not names and 1 < len(axes) < len(axes[0].ties.place) - 1:
-        points = np.column_stack([axis.ties.values[axis.ties.place] for axis in axes])
+        points = np.column_stack([a.ties.scaled(a.ties.values)[a.ties.place] for a in axes])
         points -= points.mean(axis=0)
         _, lengths, directions = np.linalg.svd(points / np.abs(points).max(axis=0), False)
         if lengths[-1] < 1e-11 * lengths[0]:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from coincide.errors import CoincideError, counted
-from coincide.estimators.entropy.distinct import is_dependent
 from coincide.estimators.entropy.ma import coinciding
 from coincide.estimators.entropy.renyi import Density, is_shannon, profile, renyi, with_interval
 from coincide.estimators.entropy.smoothing import TOLERANCE, Smoothing, smoothing_of
@@ -20,12 +19,12 @@ Readings = tuple[Sample, np.ndarray, Any]
 
 
 def _other_rows(sample: Sample) -> Any:
-    return coinciding(sample, ()) if is_dependent(sample) else float(sample.weights.sum() - 1)
+    return coinciding(sample, ()) if sample.dependent else float(sample.weights.sum() - 1)
 
 
 def resubstitution(sample: Sample, smoothing: Smoothing) -> Readings:
     """Principe's estimator: the density of all rows, read at each of them."""
-    line = len(smoothing.axes) == len(sample.features) == 1 and not is_dependent(sample)
+    line = len(smoothing.axes) == len(sample.features) == 1 and not sample.dependent
     if line and smoothing.tolerance and smoothing.kernel.shape == "bell":
         from coincide.counting.binned import binned_line
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from coincide.data.codes import equal_codes
 from coincide.data.column import Column
-from coincide.estimators.entropy.distinct import is_dependent
 from coincide.estimators.sample import Sample
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_COLUMNS = 100, 10_000, 20
@@ -19,7 +18,7 @@ _LEAST_EXCESS = 0.1
 def dependence_notes(sample: Sample) -> list[str]:
     """Suggest a `lag` if the excess of coincidences fades with distance, as sorting's does not."""
     head = slice(_MOST_ROWS)
-    if is_dependent(sample) or len(sample) < _FEWEST_ROWS or (sample.weights[head] != 1).any():
+    if sample.dependent or len(sample) < _FEWEST_ROWS or (sample.weights[head] != 1).any():
         return []
     features = (*sample.left, *sample.features)[:_MOST_COLUMNS]
     columns = [c.take(head) for f in features for c in f.columns if c.kind != "vector"]

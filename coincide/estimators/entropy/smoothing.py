@@ -12,9 +12,9 @@ from coincide.data.column import numbers
 from coincide.data.units import duration, grid_step
 from coincide.detectors.soft import SOFT, find_kernel
 from coincide.errors import CoincideError, listing
-from coincide.estimators.entropy.distinct import is_dependent, measured, of_kind, symbol_codes
+from coincide.estimators.entropy.distinct import measured, of_kind, symbol_codes
 from coincide.estimators.sample import Sample
-from coincide.estimators.space import axes_of
+from coincide.estimators.space import named_axes
 from coincide.formula.feature import Feature
 from coincide.registry import Kernel, blame
 
@@ -49,7 +49,7 @@ class Smoothing:
         A row of weight 0 is a query. Each sum is right to about `tolerance` of itself, or of 1.
         """
         others = of_kind(sample.features, "category", "detector")
-        if self.axes and not is_dependent(sample) and not of_kind(others, "detector"):
+        if self.axes and not sample.dependent and not of_kind(others, "detector"):
             from coincide.counting.binned import binned_sums
 
             cells = symbol_codes(others, len(sample)) if others else None
@@ -66,7 +66,7 @@ class Smoothing:
                 return np.maximum(sums, 0, out=sums)
         # All that is cut off a sum must stay under the tolerance, even if the sum is faint.
         cut = self.tolerance * _FAINT / float(sample.weights.sum())
-        plain = not others and not is_dependent(sample) and len(sample.classes) == 1
+        plain = not others and not sample.dependent and len(sample.classes) == 1
         if plain and self.axes and self.kernel.shape == "bell" and sample.weights.all():
             from coincide.counting.all_bells import all_bells
 
@@ -92,7 +92,7 @@ class Smoothing:
         if not (self.tolerance and self.axes):
             return sums[wanted]
         faint = np.flatnonzero((sums < _FAINT) & wanted)
-        simple = not is_dependent(sample) and not of_kind(sample.features, "detector")
+        simple = not sample.dependent and not of_kind(sample.features, "detector")
         if len(faint) and (not simple or len(faint) * len(sample) > _FEW_FAINT_PAIRS):
             return replace(self, tolerance=0.0).sums(sample)[wanted, 0]
         cells = symbol_codes(of_kind(sample.features, "category"), len(sample))
@@ -116,8 +116,8 @@ def smoothing_of(
         raise CoincideError(f"tolerance must be at least 0 and below 1, not {tolerance!r}.")
     found, names, axes = find_kernel(kernel), [], []
     for feature in measured(sample.features):
-        for at, axis in enumerate(axes_of(feature)):
-            names.append(f"{feature.name}[{at}]" if feature.kind == "vector" else feature.name)
+        for name, axis in named_axes(feature):
+            names.append(name)
             axes.append(axis)
             if np.isnan(axis.min()):
                 raise feature.error('A kernel cannot weigh missing values. Pass missing="drop".')

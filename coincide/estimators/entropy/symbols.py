@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import pdtrc
 
 from coincide.errors import CoincideError
-from coincide.estimators.entropy.distinct import is_dependent, measured, symbol_codes, symbol_counts
+from coincide.estimators.entropy.distinct import cell_weights, measured, symbol_counts
 from coincide.estimators.entropy.rarefaction import coverage_at, entropy_at, size_for
 from coincide.estimators.entropy.renyi import (
     Density,
@@ -70,9 +70,8 @@ def frequencies(sample: Sample, orders: Sequence[float]) -> Estimate:
     notes = counted_notes(measured(sample.features))
     if sample.weights.dtype.kind == "f":
         sample = replace(sample, confidence=None)
-    if is_dependent(sample):
-        codes = symbol_codes(sample.features, len(sample))
-        shares = Density(np.log(np.bincount(codes, sample.weights)[codes] / tally.size[0]))
+    if sample.dependent:
+        shares = Density(np.log(cell_weights(sample.features, sample.weights) / tally.size[0]))
         levels = [with_interval(sample, renyi(shares, sample.weights, q)) for q in orders]
     else:
         bootstrap = Bootstrap(tally, sample.confidence, sample.seed, unseen=False)

@@ -1,5 +1,6 @@
 """Why values of a numeric column repeat: rounding, a point mass, or copied rows."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -32,6 +33,16 @@ class Ties:
     step: float = 0.0
     cells: tuple[np.ndarray, np.ndarray] | None = None
     masses: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+
+    @property
+    def exponent(self) -> int:
+        """The power of two just above the largest value in size; 0 if there is no density."""
+        return 0 if len(self.masses) else math.frexp(max(-self.values[0], self.values[-1]))[1]
+
+    def scaled(self, values: np.ndarray) -> np.ndarray:
+        """Measure from the middle value in units of 2 ** `exponent`, which loses no digit."""
+        centre = self.values[len(self.values) // 2]
+        return np.ldexp(values, -self.exponent) - np.ldexp(centre, -self.exponent)
 
     def resolution(self) -> float:
         """Return about how many values the bulk of the column could take."""

@@ -6,11 +6,12 @@ Both ways estimate log(p(label | row) / p(label)) at every row.
 import math
 
 import numpy as np
-from scipy.special import digamma, ndtri
+from scipy.special import digamma
 
 from coincide.counting.neighbours import nearest
 from coincide.estimators.entropy.cloud import Cloud
 from coincide.estimators.entropy.distinct import of_kind
+from coincide.estimators.entropy.flattening import normal_scores
 from coincide.estimators.entropy.rarefaction import hypergeometric_mean
 from coincide.estimators.entropy.renyi import Mean, mean_of
 
@@ -44,15 +45,6 @@ def along_line(cloud: Cloud, labels: np.ndarray, k: int | None = None) -> Mean:
     by_row = np.empty(size)
     by_row[rows] = np.where(members > 1, gains, 0)
     return mean_of(by_row, weights)
-
-
-def normal_scores(points: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
-    """With `rng`, scores vary within their ranks, so that equal ranks do not make an exact line."""
-    scores = np.empty(points.shape)
-    within = 0.5 if rng is None else rng.uniform(0.01, 0.99, points.shape)
-    levels = ndtri((np.arange(len(points))[:, None] + within) / len(points))
-    np.put_along_axis(scores, np.argsort(points, axis=0), levels, axis=0)
-    return scores
 
 
 def among_neighbours(cloud: Cloud, labels: np.ndarray, k: int | None = None) -> Mean:

@@ -9,30 +9,24 @@ from coincide.data.column import numbers
 from coincide.errors import CoincideError
 from coincide.estimators.entropy.cloud import Cloud, axes_in, cloud_of, refuse_many_axes
 from coincide.estimators.entropy.distinct import (
-    at_most,
-    copies_as_groups,
+    cell_weights,
     dimensions,
     distinct,
-    drawn,
-    drawn_note,
-    is_dependent,
     measured,
     of_kind,
-    symbol_codes,
     with_label_on_left,
 )
+from coincide.estimators.entropy.draws import at_most, copies_as_groups, drawn, drawn_note
 from coincide.estimators.entropy.nearby import densities
 from coincide.estimators.entropy.renyi import (
     Density,
     Mean,
     clipped,
-    is_shannon,
-    log_mean_exp,
-    mean_of,
     with_interval,
 )
 from coincide.estimators.information import learnt, thin
 from coincide.estimators.information.mutual import information
+from coincide.estimators.information.ratios import ABSENT, mean_ratio, widening
 from coincide.estimators.sample import Sample
 from coincide.formula.feature import Feature
 from coincide.registry import Estimate
@@ -44,10 +38,6 @@ _OFTEN = 10  # rows in a cell
 _GUESSED = (0.04, 0.08)  # the share of a divergence, below and above, that rests on unseen tails
 _ODDS_IN_A_GAIN = 4  # a small divergence is this many times the information in equal classes
 _SURELY_ABSENT = 15  # rows that the reference would have shown, if it were like the group
-_ABSENT = (
-    "Some values of the group never occur in the reference, so the divergence {} infinite. "
-    'kind="jensen_shannon" is always finite.'
-)
 _BEYOND = (
     "The group lies where the reference has next to no rows, so the estimate is a guess at its "
     'tails, and the divergence could be infinite. kind="jensen_shannon" is always finite.'
@@ -103,9 +93,8 @@ def _by_odds(sample: Sample, order: float) -> Estimate:
         alone = _by_densities(replace(sample, features=(feature,)), order, None)
         if alone.estimate == math.inf:
             return alone
-    guesses = learnt.guess(
-        copies_as_groups(sample) if measured(sample.features) else sample, sample.labels
-    )
+    draws = copies_as_groups(sample) if measured(sample.features) else sample
+    guesses = learnt.guess(draws, sample.labels)
     odds = guesses.log_odds()
     odds += 1e-3 * (odds.std() or 1) * np.random.default_rng(sample.seed).normal(size=len(odds))
     line = replace(guesses.sample, features=(Feature("odds", (numbers("odds", odds),)),))
@@ -121,8 +110,7 @@ def _needs_learning(sample: Sample) -> bool:
     enough = sample.class_sizes.min() >= learnt.FEWEST_ROWS / 2
     if axes + len(symbols) < 2 or not enough or of_kind(sample.features, "detector"):
         return False
-    cells = symbol_codes(symbols, len(sample))
-    sizes = np.bincount(cells, sample.weights)[cells]
+    sizes = cell_weights(symbols, sample.weights)
     rare = np.average(sizes < _OFTEN * (1 + 8 * axes), weights=sample.weights)
     if axes > _MOST_COMPARED or rare > 0.2:
         return True
@@ -150,7 +138,7 @@ def _by_densities(sample: Sample, order: float, k: int | None) -> Estimate:
     group = sample.labels == 0
     terms = sample.widths.features if written else of_kind(sample.features, "category")
     counts, totals = (sample.row_counts(some)[group] for some in (terms, ()))
-    if is_dependent(sample) and not totals.all():
+    if sample.dependent and not totals.all():
         raise CoincideError("Each group needs a pair of independent rows.")
     if terms:
         own *= Density(0.0, ((counts[:, 0] + 1, totals[:, 0] + 1),))
@@ -159,14 +147,12 @@ def _by_densities(sample: Sample, order: float, k: int | None) -> Estimate:
         expected = counts[absent, 0] * totals[absent, 1] / np.maximum(totals[absent, 0], 1)
         if expected.max() > _SURELY_ABSENT:
             endless = (math.inf, math.inf) if sample.confidence else None
-            return Estimate(math.inf, endless, (_ABSENT.format("is"),))
-        notes.append(_ABSENT.format("could be"))
-    mean = _mean_ratio(own, other, sample.weights[group], order)
+            return Estimate(math.inf, endless, (ABSENT.format("is"),))
+        notes.append(ABSENT.format("could be"))
+    mean = mean_ratio(own, other, sample.weights[group], order)
     if mean.influence is None:
         raise CoincideError(f"The group has too few coinciding rows for the order {order:g}.")
-    # The reference's rows move the estimate too, by about as much for each row.
-    widening = math.sqrt(1 + sample.class_sizes[0] / sample.class_sizes[1])
-    mean = Mean(mean.value, mean.influence * widening * max(order, 1))
+    mean = Mean(mean.value, mean.influence * widening(sample) * max(order, 1))
     found = with_interval(sample.take(group), mean, *np.multiply(_GUESSED, max(mean.value, 0)))
     if mean.value > (seen := math.log(sample.class_sizes[1])) and order > 1 - 1e-7:
         notes.append(_BEYOND)
@@ -183,44 +169,3 @@ def _densities(cloud: Cloud, k: int) -> tuple[Density, Density]:
     (own,), (other,) = densities(cloud.take(group), [k]), densities(queries, [k])
     shares = tuple((count[group], total[group]) for count, total in other.shares)
     return own, Density(other.log_scale[group], shares)
-
-
-def _mean_ratio(own: Density, other: Density, weights: np.ndarray, order: float) -> Mean:
-    if is_shannon(order):
-        return mean_of(own.log() - other.log(), weights)
-    terms = own.log_power(order - 1) + other.log_power(1 - order)
-    if order > 1 and own.shares and np.ndim(other.log_scale):
-        # Beyond the reference's last rows its density is a guess, which one row must not magnify.
-        ordered = np.sort(terms)
-        terms = np.minimum(terms, ordered[int(0.99 * (len(terms) - 1))] + math.log(len(terms)) / 4)
-    value, influence = log_mean_exp(terms, weights)
-    return Mean(value / (order - 1), None if influence is None else influence / (order - 1))
-
-
-def plug_in_divergence(
-    sample: Sample, log_densities: np.ndarray, kind: str, order: float
-) -> Estimate:
-    """Put both classes' densities, row × class, straight into the definition."""
-    own = log_densities[np.arange(len(sample)), sample.labels]
-    if kind == "jensen_shannon":
-        gains = own - np.logaddexp.reduce(log_densities + np.log(sample.priors), axis=1)
-        means = np.bincount(sample.labels, sample.weights * gains) / sample.class_sizes
-        heft = sample.priors / sample.class_sizes
-        influence = (gains - means[sample.labels]) * heft[sample.labels]
-        return clipped(with_interval(sample, Mean(float(sample.priors @ means), influence)), 0)
-    group = sample.labels == 0
-    first, second = (Density(logs) for logs in log_densities[group].T)
-    mean = _mean_ratio(first, second, sample.weights[group], order)
-    if mean.influence is None:
-        return Estimate(math.inf, None, (_ABSENT.format("is"),))
-    widening = math.sqrt(1 + sample.class_sizes[0] / sample.class_sizes[1])
-    return clipped(
-        with_interval(sample.take(group), Mean(mean.value, mean.influence * widening)), 0
-    )
-
-
-def observed_shares(sample: Sample) -> np.ndarray:
-    """Return row × class: the share of the class that equals the row."""
-    codes = symbol_codes(sample.features, len(sample)).astype(np.int64)
-    table = np.bincount(2 * codes + sample.labels, sample.weights, 2 * codes.max() + 2)
-    return table.reshape(-1, 2)[codes] / sample.class_sizes

@@ -8,11 +8,11 @@ import numpy as np
 
 from coincide.estimators.entropy import drift
 from coincide.estimators.entropy.cloud import Cloud
-from coincide.estimators.entropy.distinct import is_dependent, of_kind, symbol_codes
+from coincide.estimators.entropy.distinct import of_kind, symbol_codes
+from coincide.estimators.entropy.flattening import normal_scores
 from coincide.estimators.entropy.nearby import densities
 from coincide.estimators.entropy.renyi import Mean, clipped, mean_of, with_interval
 from coincide.estimators.information import shared_symbols, thin
-from coincide.estimators.information.about_label import normal_scores
 from coincide.registry import Estimate
 
 _K = 6
@@ -61,7 +61,7 @@ def _given_symbols(cloud: Cloud, on_left: int, cells: Cells, k: int) -> tuple[Me
     """Return the mean gain in density, and how much of it is a correction for drift."""
     sample, ks = cloud.sample, (k, drift.FARTHER * k)
     # Normal scores have margins with no noise in them, but they bend edges and thin relations.
-    even = sample.weights.max() == 1 and not is_dependent(sample)
+    even = sample.weights.max() == 1 and not sample.dependent
     if not even:
         near, far = _gains(cloud, on_left, cells, ks)
     else:

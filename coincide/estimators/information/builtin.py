@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from coincide.errors import CoincideError
-from coincide.estimators.entropy.builtin import PLAIN, check_neighbours
-from coincide.estimators.entropy.distinct import measured, symbol_codes
+from coincide.estimators.entropy.builtin import PLAIN
+from coincide.estimators.entropy.distinct import cell_weights, measured
 from coincide.estimators.entropy.renyi import Density, Mean, clipped, renyi, with_interval
 from coincide.estimators.entropy.smoothing import TOLERANCE, smoothing_of
 from coincide.estimators.sample import Sample
+from coincide.estimators.space import check_neighbours
 from coincide.registry import Estimate, Estimator, Kernel, hookimpl
 
 FROM_KERNEL_SUMS = ("cauchy_schwarz", "mmd")
@@ -43,8 +44,7 @@ def counted_information(sample: Sample, order: float = 1) -> Estimate:
     """The observed entropies of the two sides, less that of both."""
     means = []
     for terms in (sample.left, sample.features, (*sample.left, *sample.features)):
-        codes = symbol_codes(terms, len(sample))
-        shares = np.bincount(codes, sample.weights)[codes] / sample.weights.sum()
+        shares = cell_weights(terms, sample.weights) / sample.weights.sum()
         means.append(renyi(Density(np.log(shares)), sample.weights, order))
     mean = Mean(*(left + right - both for left, right, both in zip(*means, strict=True)))
     found = clipped(with_interval(sample, mean), 0 if order == 1 else -math.inf)
@@ -98,22 +98,22 @@ def parzen_divergence(
     tolerance: float = TOLERANCE,
 ) -> Estimate:
     """Each class's density from its other rows. Half a row is added, so that none is 0."""
-    from coincide.estimators.information import apart, kernel_rates
+    from coincide.estimators.information import kernel_rates, ratios
 
     if kind in FROM_KERNEL_SUMS:
         return kernel_rates.from_kernel_sums(sample, kind, kernel, bandwidth, tolerance)
     smoothing = smoothing_of(sample, kernel, bandwidth, tolerance)
     logs = np.log((smoothing.sums(sample) + 0.5) / (sample.row_counts(()) + 0.5))
-    return replace(apart.plug_in_divergence(sample, logs, kind, order), details=smoothing.details)
+    return replace(ratios.plug_in_divergence(sample, logs, kind, order), details=smoothing.details)
 
 
 def counted_divergence(sample: Sample, kind: str, order: float) -> Estimate:
-    from coincide.estimators.information import apart, kernel_rates
+    from coincide.estimators.information import kernel_rates, ratios
 
-    shares = apart.observed_shares(sample)
+    shares = ratios.observed_shares(sample)
     with np.errstate(divide="ignore", invalid="ignore"):
         if kind not in FROM_KERNEL_SUMS:
-            found = apart.plug_in_divergence(sample, np.log(shares), kind, order)
+            found = ratios.plug_in_divergence(sample, np.log(shares), kind, order)
             return _noting_numbers(found, replace(sample, left=()))
         members = sample.weights * (sample.labels == np.arange(2)[:, None])
         rates = members @ shares / sample.class_sizes[:, None]

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from coincide.estimators.auto.study import study
-from coincide.estimators.entropy.distinct import at_most
+from coincide.estimators.entropy.draws import at_most
 from coincide.estimators.entropy.renyi import Mean, mean_of, with_interval
 from coincide.estimators.sample import Sample
 from coincide.registry import Estimate
@@ -89,8 +89,9 @@ def guess(sample: Sample, labels: np.ndarray) -> Guesses:
 
 
 def bands(values: np.ndarray) -> np.ndarray:
-    """Cut a number at its quantiles."""
-    return np.searchsorted(np.quantile(values, np.arange(1, _BANDS) / _BANDS), values)
+    """Cut a number at its quantiles. Missing values make a last band of their own."""
+    edges = np.nanquantile(values, np.arange(1, _BANDS) / _BANDS)
+    return np.where(np.isnan(values), _BANDS, np.searchsorted(edges, values))
 
 
 def _gains(shares: np.ndarray, labels: np.ndarray, priors: np.ndarray) -> np.ndarray:

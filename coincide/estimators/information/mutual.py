@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -10,16 +11,13 @@ from coincide.data.codes import as_category, factorize
 from coincide.data.column import numbers
 from coincide.estimators.entropy.cloud import Axis, Cloud, axes_in, cloud_of, refuse_many_axes
 from coincide.estimators.entropy.distinct import (
-    at_most,
-    copies_as_groups,
+    cell_weights,
     dimensions,
     distinct,
-    drawn_note,
-    is_dependent,
     of_kind,
     symbol_codes,
-    units,
 )
+from coincide.estimators.entropy.draws import at_most, copies_as_groups, drawn_note, units
 from coincide.estimators.entropy.no_density import same_order
 from coincide.estimators.entropy.renyi import clipped, with_interval
 from coincide.estimators.entropy.tally import Tally, plug_in
@@ -46,12 +44,10 @@ def information(sample: Sample, order: float, k: int | None = None) -> Estimate:
         return found
     refuse_many_axes(every)
     sample = distinct(sample)
-    axes, on_left = (
-        axes_in((*sample.left, *sample.features), sample.weights),
-        dimensions(sample.left),
-    )
-    for one in axes[:on_left]:
-        for other in (other for other in axes[on_left:] if same_order(one, other)):
+    axes = axes_in((*sample.left, *sample.features), sample.weights)
+    on_left = dimensions(sample.left)
+    for one, other in product(axes[:on_left], axes[on_left:]):
+        if same_order(one, other):
             return _endless(one, other, sample)
     left, left_axes = _side(sample.left, axes[:on_left])
     right, right_axes = _side(sample.features, axes[on_left:])
@@ -129,7 +125,8 @@ def _can_learn(sample: Sample, classes: int = 2) -> bool:
 def _in_many_columns(sample: Sample) -> Estimate | None:
     """Learn a label or one number from the wide side. Return None if the other side is neither."""
     narrow, wide = sorted((sample.left, sample.features), key=dimensions)
-    if dimensions(narrow) > (len(narrow) == 1):
+    one_number = dimensions(narrow) == len(narrow) == 1
+    if dimensions(narrow) and not one_number:
         return None
     sample = replace(sample, left=narrow, features=wide)
     if len(sample) > learnt.MOST_ROWS:
@@ -153,7 +150,7 @@ def _learnt_label(sample: Sample) -> Estimate:
 
 def _learnt_number(sample: Sample) -> Estimate:
     """Learn a number's bands. Their mean follows it more finely, but shows only its level."""
-    values = np.nan_to_num(sample.left[0].column.values.ravel().astype(np.float64), nan=0.0)
+    values = sample.left[0].column.values.ravel().astype(np.float64)
     guesses = learnt.guess(sample, learnt.bands(values))
     in_bands = clipped(guesses.information(), 0)
     level = Feature("level", (numbers("level", guesses.expected_band()),))
@@ -180,8 +177,7 @@ def _higher(learned: Estimate, near: Estimate) -> Estimate:
 
 def _between_symbols(sample: Sample, learn: bool) -> Estimate:
     counted = shared_symbols.shannon(sample)
-    cells = symbol_codes(sample.features, len(sample))
-    rare = np.average(np.bincount(cells, sample.weights)[cells] < _OFTEN, None, sample.weights)
+    rare = np.average(cell_weights(sample.features, sample.weights) < _OFTEN, None, sample.weights)
     if not (learn and rare > 0.5 and _can_learn(sample, _labels(sample).max() + 1)):
         return counted
     # Combinations of many symbols seldom repeat, but a classifier can still learn from them.
@@ -196,7 +192,7 @@ def _about_label(cloud: Cloud, k: int | None) -> Estimate:
     learnable = k is None and _can_learn(sample, labels.max() + 1)
     if learnable and _columns(sample) > _MOST_NEAR:
         return _learnt_label(cloud.draws)
-    if _columns(sample) == 1 and not is_dependent(sample):
+    if _columns(sample) == 1 and not sample.dependent:
         found = with_interval(cloud.draws, about_label.along_line(cloud, labels, k))
     elif labels.max() >= _MOST_VOTED:
         found = by_densities(cloud, 0, k)

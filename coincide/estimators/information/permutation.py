@@ -11,8 +11,10 @@ import numpy as np
 from scipy.special import xlogy
 
 from coincide.data.codes import equal_codes, factorize, joint_codes
-from coincide.estimators.entropy.distinct import at_most, distinct, is_dependent, of_kind, units
+from coincide.estimators.entropy.distinct import distinct, of_kind
+from coincide.estimators.entropy.draws import at_most, units
 from coincide.estimators.entropy.ties import ties_of
+from coincide.estimators.intervals import LAGS_IN_A_BLOCK
 from coincide.estimators.sample import Sample
 from coincide.formula.feature import Feature
 from coincide.runtime.jit import kernel
@@ -20,7 +22,6 @@ from coincide.runtime.jit import kernel
 SHUFFLES = 199
 _MOST_ROWS, _MOST_VALUES = 50_000, 5_000_000
 _MOST_SINGLES = 12  # of the narrower side, each of which takes its own shuffled copies
-_LAGS_IN_A_BLOCK = 5
 
 
 def independence_pvalue(sample: Sample) -> float:
@@ -100,10 +101,10 @@ def _has_copies(sample: Sample) -> bool:
 
 def _blocks(sample: Sample) -> np.ndarray | None:
     """Dependent rows move together."""
-    if not is_dependent(sample):
+    if not sample.dependent:
         return None
     if sample.lag:
-        return np.arange(len(sample)) // min(_LAGS_IN_A_BLOCK * sample.lag, len(sample) // 8 + 1)
+        return np.arange(len(sample)) // min(LAGS_IN_A_BLOCK * sample.lag, len(sample) // 8 + 1)
     return np.unique(np.asarray(sample.groups), return_inverse=True)[1]
 
 
@@ -162,9 +163,8 @@ def _binned(values: np.ndarray, bins: int) -> tuple[np.ndarray, int]:
     """Cut at quantiles. Missing values, and a value that fills a bin, get a bin of their own."""
     edges = np.sort(values)[len(values) * np.arange(1, bins) // bins]
     edges, repeats = np.unique(edges[~np.isnan(edges)], return_counts=True)
-    heavy = (repeats > 1) | np.array(
-        [np.mean(values == edge) > 0.25 / bins for edge in edges], bool
-    )
+    shares = np.array([np.mean(values == edge) for edge in edges])
+    heavy = (repeats > 1) | (shares > 0.25 / bins)
     edges = np.sort(np.r_[edges, np.nextafter(edges[heavy], np.inf)])
     codes = np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values, "right"))
     return codes, len(edges) + 2

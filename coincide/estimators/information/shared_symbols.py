@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import digamma
 
 from coincide.data.codes import factorize, joint_codes
-from coincide.estimators.entropy.distinct import is_dependent, of_kind, symbol_codes
+from coincide.estimators.entropy.distinct import cell_weights, of_kind
 from coincide.estimators.entropy.ma import coinciding, window_details
 from coincide.estimators.entropy.rarefaction import hypergeometric_mean
 from coincide.estimators.entropy.renyi import Mean, clipped, mean_of, with_interval
@@ -29,10 +30,9 @@ Counts = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # left, right, b
 def row_matches(sample: Sample) -> tuple[Counts, Sample]:
     """Count the other rows that coincide with each; and return the sample of both sides' terms."""
     joint = replace(sample, features=(*sample.left, *sample.features))
-    if not is_dependent(sample) and len(of_kind(joint.features, "category")) == len(joint.features):
+    if not sample.dependent and len(of_kind(joint.features, "category")) == len(joint.features):
         terms = (sample.left, sample.features, joint.features)
-        codes = (symbol_codes(side, len(sample)) for side in terms)
-        a, b, ab = (np.bincount(c, sample.weights)[c] - 1 for c in codes)
+        a, b, ab = (cell_weights(side, sample.weights) - 1 for side in terms)
         return (a, b, ab, np.full(len(sample), sample.weights.sum() - 1.0)), joint
     # Bare numbers get their windows from the doubling test on both sides together.
     windows = joint.widths.features
@@ -83,8 +83,13 @@ def shannon(sample: Sample) -> Estimate:
         half = math.hypot(found.interval[1] - mean.value, extra)
         low, high = mean.value - half - unknown / 3, mean.value + half + unknown * richness
         found = Estimate(mean.value, (low, high))
-    details = window_details(joint) if "widths" in vars(joint) else {}
+    details = _windows_used(joint)
     return clipped(replace(found, details=details), 0, entropy)
+
+
+def _windows_used(joint: Sample) -> dict[str, Any]:
+    """Return the details of the windows, without choosing any if the counts needed none."""
+    return window_details(joint) if "widths" in vars(joint) else {}
 
 
 def _by_chance(a: np.ndarray, b: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -102,14 +107,9 @@ def _soft_by_chance(sample: Sample) -> np.ndarray:
     """Degrees have no such formula, so one side is shuffled."""
     rng = np.random.default_rng(sample.seed)
     chances = sample.weights / sample.weights.sum()
-    logs = []
+    size, even, logs = len(sample), np.ptp(chances) == 0, []
     for _ in range(3):
-        even = np.ptp(chances) == 0
-        rows = (
-            rng.permutation(len(sample))
-            if even
-            else rng.choice(len(sample), len(sample), p=chances)
-        )
+        rows = rng.permutation(size) if even else rng.choice(size, size, p=chances)
         shuffled = replace(sample, left=tuple(feature.take(rows) for feature in sample.left))
         logs.append(np.log1p(row_matches(shuffled)[0][2]))
     return np.mean(logs, axis=0)
@@ -118,7 +118,7 @@ def _soft_by_chance(sample: Sample) -> np.ndarray:
 def quadratic(sample: Sample) -> Estimate:
     """Order 2: how many times more often both sides coincide than they would by chance."""
     counts, joint = row_matches(sample)
-    details = window_details(joint) if "widths" in vars(joint) else {}
+    details = _windows_used(joint)
     totals = [float(sample.weights @ rows) for rows in counts]
     a, b, ab, pairs = totals
     if a * b < 2 * _PRIOR_PAIRS * pairs and ab < 2 * _PRIOR_PAIRS and max(a, b) < pairs:

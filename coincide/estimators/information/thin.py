@@ -12,10 +12,9 @@ from scipy.spatial.distance import cdist
 from scipy.special import digamma
 
 from coincide.estimators.entropy.cloud import Cloud
-from coincide.estimators.entropy.flattening import flatten
+from coincide.estimators.entropy.flattening import flatten, normal_scores
 from coincide.estimators.entropy.mixture import fit_mixture
 from coincide.estimators.entropy.renyi import Mean, mean_of
-from coincide.estimators.information.about_label import normal_scores
 from coincide.runtime.blas import one_blas_thread
 
 _CLOSE, _EXACT = 0.25, 1e-6  # what a linear fit leaves of a column's spread

@@ -9,6 +9,7 @@ import numpy as np
 from coincide.estimators.auto.learning import ALL_VIEWS
 from coincide.estimators.auto.limit import Limit, find_limit
 from coincide.estimators.error.rates import mean_and_variance
+from coincide.estimators.questions.fewer_rows import fewer_rows, part_of
 from coincide.estimators.questions.inquiry import Inquiry
 
 HALVINGS = 5
@@ -48,13 +49,13 @@ def growth(inquiry: Inquiry) -> Growth:
     total = len(study.model.table)
     fewest = max(FEWEST_ROWS, 3 * len(inquiry.sample.classes))
     wanted = [size for step in range(1, HALVINGS + 1) if (size := total >> step) >= fewest]
-    draws = {int(kept.sum()): kept for kept in map(inquiry.fewer_rows, wanted)}
+    masks = (fewer_rows(study, size) for size in wanted)
+    draws = {int(kept.sum()): kept for kept in masks}
     sizes, views = sorted(draws.keys() - {total}), inquiry.views
 
     def limit_at(size: int) -> Limit:
-        model = study.relearn(
-            *inquiry.part(draws[size]), views if size > SMALL else ALL_VIEWS
-        ).model
+        table, splits = part_of(study, draws[size])
+        model = study.relearn(table, splits, views if size > SMALL else ALL_VIEWS).model
         shares = np.empty_like(study.scored.shares)
         for fold, classifier in enumerate(model.classifiers):
             own = study.model.splits.held_out(fold)

@@ -13,11 +13,10 @@ import numpy as np
 from coincide.estimators.auto.blend import fit_blend
 from coincide.estimators.auto.crossfit import View
 from coincide.estimators.auto.estimator import balanced_limit, conclude
-from coincide.estimators.auto.learning import ALL_VIEWS, Splits
+from coincide.estimators.auto.learning import ALL_VIEWS
 from coincide.estimators.auto.limit import Limit, find_limit
 from coincide.estimators.auto.scores import surprise
 from coincide.estimators.auto.study import Study, study
-from coincide.estimators.auto.table import Table
 from coincide.estimators.error.rates import mean_and_variance
 from coincide.estimators.intervals import normal_quantile
 from coincide.estimators.sample import Sample
@@ -27,7 +26,6 @@ from coincide.runtime.workers import Workers
 SAME_LOSS = 0.02  # fewer views will do if they add less than this share to the log loss
 BASIC_VIEWS = ALL_VIEWS[: [view.name for view in ALL_VIEWS].index("trees") + 1]
 _BLENDED_ROWS = 12_000
-_LEAST_PER_CLASS = 2
 
 
 @dataclass(eq=False)
@@ -131,53 +129,3 @@ class Inquiry:
         """Show a bar that moves with each model fitted."""
         with self.sample.workers.bar(title, None) as self.advance:
             yield
-
-    def fewer_rows(self, size: int, *, favour_rare: bool = False) -> np.ndarray:
-        """A mask of about `size` of the learning rows. Smaller draws lie in larger."""
-        table, splits = self.study.model.table, self.study.model.splits
-        sample = self.study.screened.sample
-        if favour_rare or (sample.groups is None and not sample.lag):
-            kept = _from_each_class(table, size, favour_rare)
-            kept |= _places(splits.fold) < _LEAST_PER_CLASS
-        elif sample.groups is not None:
-            kept = _first_parts(sample.groups[table.origin], splits.fold, size / len(table))
-        else:  # fewer rows of a series are shorter stretches of it, and not a thinner draw
-            times = sample.positions[table.origin]
-            order = np.argsort(times, kind="stable")
-            kept = np.empty(len(table), bool)
-            kept[order] = _first_parts(times[order], splits.fold[order], size / len(table))
-        enough = size < len(table) and all(kept[rows].any() for rows in splits.train)
-        return kept if enough else np.ones(len(table), bool)
-
-    def part(self, kept: np.ndarray) -> tuple[Table, Splits]:
-        """The learning rows under a mask, in their own folds."""
-        table, splits = self.study.model.table, self.study.model.splits
-        if kept.all():
-            return table, splits
-        renumbered = np.cumsum(kept) - 1
-        train = tuple(renumbered[rows[kept[rows]]] for rows in splits.train)
-        return table.take(np.flatnonzero(kept)), replace(
-            splits, fold=splits.fold[kept], train=train
-        )
-
-
-def _from_each_class(table: Table, size: int, favour_rare: bool) -> np.ndarray:
-    """A mask of each class's first rows."""
-    shares = np.bincount(table.labels, minlength=table.classes) / len(table)
-    quota = size * ((shares + 1 / table.classes) / 2 if favour_rare else shares)
-    return _places(table.labels) < np.maximum(quota, _LEAST_PER_CLASS)[table.labels]
-
-
-def _first_parts(parts: np.ndarray, folds: np.ndarray, share: float) -> np.ndarray:
-    """A mask of the rows in that share of each fold's parts which appears first."""
-    _, first, part = np.unique(parts, return_index=True, return_inverse=True)
-    turns = _places(folds[np.sort(first)])[np.argsort(np.argsort(first))]
-    return turns[part] < np.ceil((turns.max() + 1) * share)
-
-
-def _places(codes: np.ndarray) -> np.ndarray:
-    """How many earlier rows have each row's code."""
-    order, counts = np.argsort(codes, kind="stable"), np.bincount(codes)
-    places = np.empty(len(codes), np.int64)
-    places[order] = np.arange(len(codes)) - np.repeat(np.cumsum(counts) - counts, counts)
-    return places

@@ -14,8 +14,10 @@ from coincide.estimators.auto.scores import surprise
 from coincide.estimators.auto.study import Study
 from coincide.estimators.error.rates import mean_and_variance
 from coincide.estimators.intervals import normal_quantile
+from coincide.estimators.questions.fewer_rows import fewer_rows, part_of
 from coincide.estimators.questions.inquiry import BASIC_VIEWS, Inquiry
 from coincide.estimators.questions.ranking import term_use
+from coincide.estimators.sample import Sample
 
 Unit = tuple[str, ...]  # the names of terms that stand or fall together, as those of a:b do
 
@@ -70,7 +72,7 @@ class Refits:
         self._terms = frozenset(model.table.terms)
         size = max(REFIT_ROWS, len(model.table) // 5)
         self._views = inquiry.views
-        while not self._settle_on(inquiry.fewer_rows(size, favour_rare=True)):
+        while not self._settle_on(fewer_rows(inquiry.study, size, favour_rare=True)):
             if self.table is not model.table:
                 size *= 2
             elif len(self._views) < len(ALL_VIEWS):
@@ -81,7 +83,7 @@ class Refits:
     def _settle_on(self, drawn: np.ndarray) -> bool:
         """Start afresh on some of the learning rows, and tell whether the study is matched."""
         inquiry, whole = self.inquiry, self.inquiry.on_learning_rows
-        self.table, self.splits = inquiry.part(drawn)
+        self.table, self.splits = part_of(whole, drawn)
         self.rows = inquiry.rows_of(whole)
         if not drawn.all():
             self.rows = replace(self.rows.take(drawn), given_priors=self.rows.priors)
@@ -138,7 +140,7 @@ class Refits:
 
     def rise(self, start: Fit, end: Fit, judges: np.ndarray | slice = slice(None)) -> Rise:
         """Compare two fits on some of the rows. Log loss notices a loss long before errors do."""
-        rows = self.rows if isinstance(judges, slice) else self.rows.take(judges)
+        rows = self._judging(judges)
         change = mean_and_variance(rows, (end.errors - start.errors)[judges])[0]
         margin = math.hypot(
             self.inquiry.margin(rows, (1.0 * end.wrong - start.wrong)[judges]),
@@ -162,8 +164,10 @@ class Refits:
         return not rise.felt or rise.value <= noise
 
     def loss(self, fit: Fit, judges: np.ndarray | slice = slice(None)) -> float:
-        rows = self.rows if isinstance(judges, slice) else self.rows.take(judges)
-        return mean_and_variance(rows, fit.losses[judges])[0]
+        return mean_and_variance(self._judging(judges), fit.losses[judges])[0]
+
+    def _judging(self, judges: np.ndarray | slice) -> Sample:
+        return self.rows if isinstance(judges, slice) else self.rows.take(judges)
 
     def _fit(self, terms: Collection[str]) -> Fit:
         table = self.table.only(terms)

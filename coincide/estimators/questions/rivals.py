@@ -29,8 +29,7 @@ def rivals(inquiry: Inquiry) -> np.ndarray:
     """
     screened = inquiry.study.screened
     sample, use = screened.sample, term_use(inquiry.study.model)
-    ranks = np.empty(len(sample), np.int64)
-    ranks[sample.order] = np.random.default_rng(sample.seed).permutation(len(sample))
+    ranks = sample.random_ranks()
     used = sorted(sample.features, key=lambda feature: -use[feature.name])[:MOST_AXES]
     used = [f for f in used if use[f.name] >= LEAST_USE]
     found = [np.full((len(sample), MOST_RIVALS), -1)]

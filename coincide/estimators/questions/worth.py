@@ -60,10 +60,8 @@ class Worth:
         # Constants and identifiers are worth nothing, and a unit that is not compared no more than
         # all those beside the core.
         found = dict.fromkeys(refits.units, Rise(0.0, 0.0, 0.0))
-        unlisted = Rise(
-            0.0, 0.0, refits.rise(refits.of(refits.shortlist), refits.of(self.core)).high
-        )
-        found |= dict.fromkeys(refits.ranked(), unlisted)
+        beside_core = refits.rise(refits.of(refits.shortlist), refits.of(self.core))
+        found |= dict.fromkeys(refits.ranked(), Rise(0.0, 0.0, beside_core.high))
         rest = [unit for unit in self.compared if unit not in self.singled_out]
         blocks = [[unit] for unit in self.singled_out] + [rest] * bool(rest)
         left = refits.affordable(len(self.compared))

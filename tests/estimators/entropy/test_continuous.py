@@ -167,3 +167,14 @@ def test_numbers_beside_symbols_that_hardly_repeat():
     found = coincide.entropy("~ .", table, order=[1, 2])
     assert found.estimate == pytest.approx(truth, abs=0.25)
     assert (found.interval[:, 0] <= truth).all() and (truth <= found.interval[:, 1]).all()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("unit", [1e-306, 1.7e308])
+@pytest.mark.parametrize("estimator", ["auto", "knn"])
+@pytest.mark.parametrize("axes", [1, 2])
+def test_extreme_units_only_shift_the_entropy(unit, estimator, axes):
+    points = np.random.default_rng(0).uniform(-1, 1, (axes, 200))
+    tables = (dict(zip("xz", points * scale, strict=False)) for scale in (1, unit))
+    plain, scaled = (coincide.entropy("~ .", one, estimator=estimator).estimate for one in tables)
+    assert scaled - axes * np.log2(unit) == pytest.approx(plain, abs=1e-6)

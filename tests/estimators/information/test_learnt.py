@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import coincide
+from coincide.estimators.information.learnt import bands
 
 SHIFTED = 0.4859  # bits between a fair label and N(±1, 1), by quadrature
 ROWS = 600
@@ -69,3 +70,8 @@ def test_a_density_in_so_many_columns_is_refused(noise, formula):
     verb = coincide.entropy if formula == "~ ." else coincide.mutual_information
     with pytest.raises(coincide.CoincideError, match="120 numeric dimensions"):
         verb(formula, noise)
+
+
+def test_missing_numbers_have_a_band_of_their_own():
+    found = bands(np.r_[np.zeros(20), np.arange(40), np.full(30, np.nan)])
+    assert set(found[60:]).isdisjoint(found[:60])
