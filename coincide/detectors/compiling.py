@@ -63,9 +63,12 @@ def _names(code: types.CodeType) -> list[str]:
 
 
 def _used(function: types.FunctionType) -> list[Any]:
-    known = function.__globals__
-    named = [known[name] for name in _names(function.__code__) if name in known]
-    return [*inspect.getclosurevars(function).nonlocals.values(), *named]
+    """Return the values that a function may read from outside, such as `settings.limit`."""
+    names, known = _names(function.__code__), function.__globals__
+    used = [*inspect.getclosurevars(function).nonlocals.values()]
+    used += [known[name] for name in names if name in known]
+    modules = [vars(value) for value in used if inspect.ismodule(value)]
+    return used + [module[name] for module in modules for name in names if name in module]
 
 
 @lru_cache(maxsize=64)

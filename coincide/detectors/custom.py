@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator, KeysView
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -28,7 +29,7 @@ def detector(test: Function, /, **hints: Any) -> Detector: ...
 def detector(
     *,
     name: str | None = None,
-    reach: Function | float | None = None,
+    reach: Function | float | str | None = None,
     key: Function | None = None,
     volume: Function | float | None = None,
 ) -> Callable[[Function], Detector]: ...
@@ -37,7 +38,7 @@ def detector(
     /,
     *,
     name: str | None = None,
-    reach: Function | float | None = None,
+    reach: Function | float | str | None = None,
     key: Function | None = None,
     volume: Function | float | None = None,
     **hints: Any,
@@ -51,7 +52,7 @@ def detector(
     Args:
         test: The function. Leave it out to get a decorator.
         name: The formula function's name; by default the test's own.
-        reach: How far apart coinciding values can be in each column.
+        reach: How far apart coinciding values can be in each column; for dates, a duration.
         key: `key(value)` returns what coinciding values have in common, or a list, set or
             generator of keys of which they share at least one.
         volume: The size of the region that coincides with a value, which entropy needs.
@@ -72,14 +73,14 @@ def detector(
     def settle(columns: tuple[Column, ...], given: dict[str, Any]) -> dict[str, Any]:
         bound = declared.bind(**given)
         bound.apply_defaults()
-        dated = any(column.kind == "date" for column in columns)
-        return {n: _microseconds(v) if dated else v for n, v in bound.arguments.items()}
+        return {name: _in_units_of(columns, value) for name, value in bound.arguments.items()}
 
     def prepare(*columns: Column, **given: Any) -> Comparison:
         parameters = settle(columns, given)
         hinted = _key_hint(key, columns, parameters) if key else {}
         if reach is not None:
-            hinted |= {"coordinates": coordinates(*columns), "width": _ask(reach, parameters)}
+            width = _in_units_of(columns, _ask(reach, parameters))
+            hinted |= {"coordinates": coordinates(*columns), "width": width}
         compiled = _compiled(function, columns, parameters)
         return Comparison(test=compiled or _python_test(function, columns, parameters), **hinted)
 
@@ -127,15 +128,16 @@ def _agrees(compiled: CompiledTest, plain: Function, columns: tuple[Column, ...]
     return True
 
 
-def _microseconds(value: Any) -> Any:
-    try:
-        return duration(value)
-    except CoincideError:
-        return value
+def _in_units_of(columns: tuple[Column, ...], value: Any) -> Any:
+    """Beside dates, a duration such as "7d" becomes microseconds."""
+    if any(column.kind == "date" for column in columns):
+        with suppress(CoincideError):
+            return duration(value)
+    return value
 
 
-def _ask(hint: Any, parameters: dict[str, Any], *values: Any) -> Any:
-    return _with_parameters(hint, parameters)(*values) if callable(hint) else hint
+def _ask(hint: Any, parameters: dict[str, Any]) -> Any:
+    return _with_parameters(hint, parameters)() if callable(hint) else hint
 
 
 def _with_parameters(hint: Function, parameters: dict[str, Any]) -> Function:
@@ -148,12 +150,12 @@ def _with_parameters(hint: Function, parameters: dict[str, Any]) -> Function:
 
 
 def _row_values(columns: tuple[Column, ...]) -> np.ndarray:
-    parts = [
-        list(c.values)
-        if c.kind == "vector"
-        else (c.values if c.kind == "date" else c.native()).tolist()
-        for c in columns
-    ]
+    def values(column: Column) -> list[Any]:
+        if column.kind == "vector":
+            return list(column.values)
+        return (column.values if column.kind == "date" else column.native()).tolist()
+
+    parts = list(map(values, columns))
     return objects(parts[0] if len(parts) == 1 else list(zip(*parts, strict=True)))
 
 

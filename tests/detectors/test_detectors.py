@@ -1,5 +1,6 @@
 import decimal
 import math
+import types
 
 import numpy as np
 import pytest
@@ -86,3 +87,23 @@ def test_an_exception_in_a_compiled_test_reaches_the_user():
     coincide.register(coincide.detector(lambda a, b: a / (a - b) > 0, name="ratio"))
     with pytest.raises(coincide.CoincideError, match="'ratio' failed: ZeroDivisionError"):
         coincide.coincidences("~ ratio(x)", {"x": [1.5, 2.5]})
+
+
+def test_a_compiled_test_follows_a_setting_in_a_module():
+    settings = types.ModuleType("settings")
+
+    @coincide.detector
+    def close(a, b):
+        return abs(a - b) <= settings.limit
+
+    data, env = {"x": [0.0, 1.0, 2.0]}, {"close": close}
+    for settings.limit, pairs in ((1.0, 2), (2.0, 3)):
+        assert coincide.coincidences("~ close(x)", data, env=env).counts == pairs
+
+
+def test_the_reach_of_dates_can_be_a_duration():
+    env = {"close": coincide.detector(lambda a, b: abs(a - b) <= 864e8, name="close", reach="1d")}
+    days = np.array([0, 1, 5], "M8[D]")
+    assert coincide.coincidences("~ close(x)", {"x": days}, env=env).counts == 1
+    with pytest.raises(coincide.CoincideError, match="'1d', which is no number"):
+        coincide.coincidences("~ close(x)", {"x": [0.0, 1.0]}, env=env)
