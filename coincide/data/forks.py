@@ -1,22 +1,26 @@
 """Coping with a fork, which polars' threads do not survive: its next query would wait for ever."""
 
+import math
 import os
 import pickle
 import subprocess
 import sys
 import threading
+import warnings
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
 from coincide.errors import CoincideError
+from coincide.runtime.workers import Workers
 
 _PATIENCE = 3.0  # seconds
-_LOAD = """
+_RUN = """
 import pickle, sys
 from coincide import CoincideError
-from coincide.data.forks import load_file
+work, arguments = pickle.load(sys.stdin.buffer)
 try:
-    outcome = load_file(*pickle.load(sys.stdin.buffer))
+    outcome = work(*arguments)
 except CoincideError as error:
     outcome = error
 pickle.dump(outcome, sys.stdout.buffer)
@@ -49,23 +53,43 @@ def _answers() -> bool:
     return not probe.is_alive()
 
 
-def load_afresh(file: Any, names: list[str] | None) -> Any:
-    """Run `load_file` in a new interpreter."""
+def names_afresh(file: Any) -> tuple[tuple[str, ...], frozenset[str]]:
+    """Return a file's `Source.names` and `Source.settled`."""
+    return _in_new_interpreter(_names, file)
+
+
+def columns_afresh(file: Any, names: Sequence[str]) -> list[Any]:
+    """Return a file's named columns, typed. As in `read`, its notes become warnings."""
+    columns, notes = _in_new_interpreter(_columns, file, list(names))
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
+    return columns
+
+
+def _in_new_interpreter(work: Callable[..., Any], file: Any, *arguments: Any) -> Any:
     if not isinstance(file, str | os.PathLike):
         raise CoincideError(
             "polars cannot run in a process that was forked after it was used. Pass a path or a "
             'pandas frame, or start processes with multiprocessing.get_context("spawn").'
         )
-    question = pickle.dumps((file, names))
-    outcome = pickle.loads(subprocess.check_output([sys.executable, "-c", _LOAD], input=question))
+    question = pickle.dumps((work, (file, *arguments)))
+    outcome = pickle.loads(subprocess.check_output([sys.executable, "-c", _RUN], input=question))
     if isinstance(outcome, CoincideError):
         raise outcome
     return outcome
 
 
-def load_file(file: Any, names: list[str] | None) -> Any:
-    """Return the named columns, typed; or without names, the names."""
+def _source(file: Any) -> Any:
     from coincide.data.source import open_source
 
-    source = open_source(file)
-    return source.names if names is None else list(source.load(names).values())
+    return open_source(file)
+
+
+def _names(file: Any) -> tuple[tuple[str, ...], frozenset[str]]:
+    source = _source(file)
+    return source.names, source.settled
+
+
+def _columns(file: Any, names: list[str]) -> tuple[list[Any], tuple[str, ...]]:
+    stream = _source(file).stream(names, Workers(progress=False))
+    return list(stream.whole(math.inf).values()), stream.notes

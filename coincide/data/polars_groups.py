@@ -21,7 +21,7 @@ def few_groups(series: Sequence[pl.Series]) -> list[pl.Series] | None:
     return grouped(frame.lazy()).get_columns()
 
 
-def counted(series: Sequence[pl.Series], *, one_of_many: bool) -> pl.DataFrame:
+def with_counts(series: Sequence[pl.Series], *, one_of_many: bool) -> pl.DataFrame:
     """Return a chunk's rows with a last column, "count".
 
     They are collapsed if few differ; or, to save memory in a long table, if many repeat.
@@ -35,7 +35,7 @@ def counted(series: Sequence[pl.Series], *, one_of_many: bool) -> pl.DataFrame:
 
 
 def grouped(frame: pl.LazyFrame) -> pl.DataFrame:
-    """As `counted`, but always collapsed."""
+    """As `with_counts`, but always collapsed."""
     keys = [pl.nth(at).alias(str(at)) for at in range(len(frame.collect_schema()))]
     return frame.group_by(keys).agg(count=pl.len().cast(pl.Int64)).collect(engine="streaming")
 

@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 from coincide.data.files import reading
-from coincide.data.polars_groups import compacted, counted, grouped
+from coincide.data.polars_groups import compacted, grouped, with_counts
 from coincide.data.stream import FAN_IN, Keep, Stream, T, with_position
 from coincide.data.tables import COUNT, Table, collapsed, concatenate, length, take
 from coincide.data.typed import table_of
@@ -138,7 +138,7 @@ class PolarsStream(Stream):
         """Yield chunks with a last column of counts, collapsed where enough rows repeat."""
         if not self._is_plain_parquet:
             for at, batch in enumerate(self._batches()):
-                yield counted(batch.get_columns(), one_of_many=at > 0)
+                yield with_counts(batch.get_columns(), one_of_many=at > 0)
             return
         repeating, slices = False, self.slices()
         with reading(self.title), self.workers.bar("Reading", len(slices)) as advance:
@@ -147,7 +147,7 @@ class PolarsStream(Stream):
                 if repeating:
                     frame = grouped(chunk)
                 else:
-                    frame = counted(chunk.collect().get_columns(), one_of_many=len(slices) > 1)
+                    frame = with_counts(chunk.collect().get_columns(), one_of_many=len(slices) > 1)
                 repeating = 2 * frame.height < frame["count"].sum()
                 yield frame
                 advance()

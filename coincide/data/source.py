@@ -8,11 +8,11 @@ from functools import partial
 from itertools import pairwise
 from typing import Any, Literal
 
-from coincide.data.forks import load_afresh, polars_is_stuck
+from coincide.data.forks import columns_afresh, names_afresh, polars_is_stuck
 from coincide.data.stream import Stream, Wrap
-from coincide.data.tables import COUNT, Table, collapsed
+from coincide.data.tables import COUNT, Table, collapsed, require_columns
 from coincide.data.typed import as_column, is_a, table_of
-from coincide.errors import CoincideError, suggest
+from coincide.errors import CoincideError
 from coincide.runtime.workers import Workers
 
 __all__ = ["Library", "Source", "Table", "as_column", "open_source"]
@@ -46,10 +46,9 @@ class Source:
 
     def checked(self, names: Sequence[str]) -> list[str]:
         """Return the names once each, having checked that each is that of just one column."""
+        require_columns(names, self.names)
         copies = Counter(self.names)
         for name in names:
-            if name not in copies:
-                raise CoincideError(f"There is no column {name!r}. {suggest(name, self.names)}")
             if copies[name] > 1:
                 raise CoincideError(f"{copies[name]} columns are named {name!r}. Rename them.")
         return list(dict.fromkeys(names))
@@ -88,7 +87,8 @@ def open_source(data: Any, *, hold: bool | None = None) -> Source:
     if is_a(data, "dask.dataframe", "DataFrame"):
         return _dask_source(data)
     if polars_is_stuck():
-        return Source(load_afresh(data, None), "polars", lambda n: load_afresh(data, list(n)))
+        names, settled = names_afresh(data)
+        return Source(names, "polars", partial(columns_afresh, data), settled=settled)
     if is_a(data, "polars", "DataFrame"):
         from coincide.data.polars_groups import few_groups
 

@@ -1,6 +1,6 @@
 """Taking from, joining and collapsing whole tables of columns."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,13 +9,20 @@ from coincide.data.codes import as_category, examples, factorize
 from coincide.data.column import Column, categories, level_order, numbers
 from coincide.data.distinct import PROBE_ROWS, distinct_rows, pays_to_collapse, probe_rows
 from coincide.data.measurements import as_measured
-from coincide.errors import CoincideError
+from coincide.errors import CoincideError, suggest
 
 Table = dict[str, Column]
 
 # Columns of our own, under names that no file holds.
 COUNT = "\0count"  # how many rows of the input each row stands for
 POSITION = "\0position"  # where each row stood in the input
+
+
+def require_columns(names: Iterable[str], known: Collection[str]) -> None:
+    present = set(known)
+    for name in names:
+        if name not in present:
+            raise CoincideError(f"There is no column {name!r}. {suggest(name, known)}")
 
 
 def length(table: Table) -> int:
@@ -36,13 +43,13 @@ def collapsed(table: Table, *, always: bool = False) -> Table:
     """Return the distinct rows with their COUNT, or the table as it is if few rows repeat."""
     values = {name: column for name, column in table.items() if name not in (COUNT, POSITION)}
     size = length(table)
-    if not size or not (always or size <= PROBE_ROWS or repeats(values)):
+    if not size or not (always or size <= PROBE_ROWS or _repeats(values)):
         return table
     found = distinct_rows(list(values.values()), counts_of(table) if COUNT in table else None)
     return take(values, found.rows) | {COUNT: numbers(COUNT, found.weights)}
 
 
-def repeats(table: Table) -> bool:
+def _repeats(table: Table) -> bool:
     size = length(table)
     return pays_to_collapse(list(take(table, probe_rows(size)).values()), size)
 

@@ -23,17 +23,7 @@ def last_row(cells: pl.LazyFrame, tail: dict[int, list[str]], title: str) -> tup
     `tail` holds the last few rows that are not empty, by their numbers.
     """
     numbers, rows = list(tail), list(tail.values())
-    end, doubts = len(rows), []
-    while end > 1 and _is_alone(rows[end - 1]):
-        end -= 1
-    wide = not _is_alone(rows[end - 1])
-    # A row with one value is data, unless it stands apart or reads like a remark.
-    while end < len(rows):
-        first = first_cell(rows[end])
-        apart = numbers[end] - 1 not in tail and " " in first
-        if first == "```" or (wide and (apart or _REMARK.match(first))):
-            break
-        end += 1
+    end, doubts = _above_remarks(tail), []
     if end > 2 and _is_labelled_total(rows[:end]):
         end -= 1
         sums = _sums(cells.filter(pl.col(ROW) <= numbers[end]), rows[end])
@@ -59,6 +49,22 @@ def last_row(cells: pl.LazyFrame, tail: dict[int, list[str]], title: str) -> tup
     return numbers[end - 1], doubts + [note] * (end < len(rows))
 
 
+def _above_remarks(tail: dict[int, list[str]]) -> int:
+    """Return how many of these rows stand above any footnotes."""
+    numbers, rows = list(tail), list(tail.values())
+    full = len(rows)
+    while full > 1 and _is_alone(rows[full - 1]):
+        full -= 1
+    wide = not _is_alone(rows[full - 1])
+    # A row with one value is data, unless it stands apart or reads like a remark.
+    for at in range(full, len(rows)):
+        first = first_cell(rows[at])
+        apart = numbers[at] - 1 not in tail and " " in first
+        if first == "```" or (wide and (apart or _REMARK.match(first))):
+            return at
+    return len(rows)
+
+
 def _is_alone(row: Sequence[str]) -> bool:
     return len(row) - row.count("") <= 1
 
@@ -68,7 +74,8 @@ def _is_labelled_total(rows: Rows) -> bool:
     label, *rest = [cell for cell in rows[-1] if cell] or [""]
     if not _TOTAL.fullmatch(label) or any(label in row for row in rows[:-1]):
         return False
-    return all(FIGURE.search(cell) or is_missing(cell) for cell in rest)
+    has_figures = any(FIGURE.search(cell) for row in rows for cell in row)
+    return has_figures and all(FIGURE.search(cell) or is_missing(cell) for cell in rest)
 
 
 def _may_be_bare_total(rows: Rows) -> bool:

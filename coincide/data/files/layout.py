@@ -64,33 +64,31 @@ def refuse_data_as_header(top: Rows, header: int, title: str) -> None:
     """A file without a header would lose its first row."""
     names = [cell.strip() for cell in top[header - 1]]
     figures = [name for name in names if FIGURE.fullmatch(name)]
-    pairs = header == 2 and [len(top[0]), len(names)] == [1, 2]
-    if pairs and (len(figures) == 2 or top[1][1].startswith(" ")):
+    two_below_one = header == 2 and [len(top[0]), len(names)] == [1, 2]
+    if two_below_one and (len(figures) == 2 or top[1][1].startswith(" ")):
         raise CoincideError(
             f"{title} has either one column with commas in its cells, or a title above two. For "
             f"one, use {option('separator', ';')}. For two, use {option('header', 2)}."
         )
-    below = (
-        [
-            cell
-            for row in top[header:]
-            for name, cell in zip(names, row, strict=False)
-            if name in figures
-        ]
-        if figures
-        else []
-    )
+    if figures and not _may_be_names(names, set(figures), top[header:]):
+        raise CoincideError(
+            f"Row {header} of {title} looks like data, not names: {listing(names, 4)}. If the file "
+            f"has no header, use {option('header', 0)}. If this is it, use "
+            f"{option('header', header)}."
+        )
+
+
+def _may_be_names(names: list[str], figures: set[str], body: Rows) -> bool:
+    """Figures are names if they are years, count the columns, or stand beside true names."""
+    below = [c for row in body for name, c in zip(names, row, strict=False) if name in figures]
     if all(map(_YEAR.fullmatch, figures)) and not (below and all(map(_YEAR.fullmatch, below))):
-        return
-    if any(_heads([n if n not in figures else "" for n in names], row) for row in top[header:]):
-        return
-    counting = [[str(start + at) for at in range(len(figures))] for start in (0, 1)]
-    if (len(figures) > 2 and figures in counting) or (names == counting[0]):
-        return
-    raise CoincideError(
-        f"Row {header} of {title} looks like data, not names: {listing(names, 4)}. If the file has "
-        f"no header, use {option('header', 0)}. If this is it, use {option('header', header)}."
-    )
+        return True
+    words = ["" if name in figures else name for name in names]
+    if any(_heads(words, row) for row in body):
+        return True
+    numbers = [name for name in names if name in figures]
+    from_0, from_1 = ([str(start + at) for at in range(len(numbers))] for start in (0, 1))
+    return names == from_0 or (len(numbers) > 2 and numbers in (from_0, from_1))
 
 
 def is_unlike_data(names: Sequence[str], below: Rows) -> bool:

@@ -14,7 +14,7 @@ from coincide.data.files.joining import absences, aligned
 from coincide.data.files.options import Given, ReadOptions, checked
 from coincide.data.files.part import Part
 from coincide.data.files.typed import open_typed
-from coincide.errors import CoincideError, suggest
+from coincide.data.tables import require_columns
 
 # Up to this size, the pass that types text keeps its values, so that it is parsed only once.
 _HELD_ROWS, _HELD_CELLS = 10_000_000, 100_000_000
@@ -49,7 +49,7 @@ class Files:
         With `hold`, text is parsed once and kept in memory. By default it is if it fits.
         """
         names, parts = list(dict.fromkeys(columns)), self._parts
-        _require(names, self.names)
+        require_columns(names, self.names)
         sizes = [part.rows for part in parts if part.rows is not None]
         if hold is None:
             rows = sum(part.size if part.rows is None else part.rows for part in parts)
@@ -82,7 +82,7 @@ def open_files(path: Location, **options: Unpack[Given]) -> Files:
         title, contents = locate(path)
     parts = tuple(_open(content, settings, several=content.title != title) for content in contents)
     names = tuple(dict.fromkeys(name for part in parts for name in part.fields))
-    _require(list(settings.types), names)
+    require_columns(settings.types, names)
     return Files(title, names, parts, settings)
 
 
@@ -112,11 +112,6 @@ def read(path: Location, **options: Unpack[Given]) -> pl.DataFrame:
     for note in notes:
         warnings.warn(note, stacklevel=2)
     return frame
-
-
-def _require(names: Sequence[str], known: Sequence[str]) -> None:
-    for name in sorted(set(names) - set(known), key=str):
-        raise CoincideError(f"There is no column {name!r}. {suggest(name, known)}")
 
 
 def _open(content: Content, options: ReadOptions, several: bool) -> Part:

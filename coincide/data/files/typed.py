@@ -35,9 +35,8 @@ def open_typed(content: Content, kind: Format, options: ReadOptions, several: bo
     largest = (pl.nth(at).abs().max().fill_null(0).alias(str(at)) for at in floats.values())
     rows, *sizes = frame.select(pl.len(), *largest).collect(engine="streaming").row(0)
     # Beside a fraction, polars would round long ids. As text, they get the checks of a CSV's.
-    if rounded := [
-        n for n, size in zip(floats, sizes, strict=True) if LARGEST_EXACT <= size < 2**63
-    ]:
+    rounded = [n for n, size in zip(floats, sizes, strict=True) if LARGEST_EXACT <= size < 2**63]
+    if rounded:
         frame = _scan_json(content, kind, schema | dict.fromkeys(rounded, pl.String()))
     # JSON has no dates, and polars makes text of a column in which numbers and words mix.
     texts = [name for name in schema if schema[name] == pl.String] + rounded

@@ -11,6 +11,7 @@ from datetime import date
 import pytest
 
 from coincide import CoincideError
+from coincide.data import forks
 from coincide.data.files import contents
 from coincide.data.files.census import take_census
 
@@ -209,3 +210,15 @@ def test_the_census_agrees_with_the_csv_module(seed):
             widths[len(row)] = count + 1, first
     assert (census.rows, census.widths) == (200, widths)
     assert census.empty == [number for number, row in enumerate(rows, 1) if not any(row)]
+
+
+def test_a_table_without_figures_has_no_total(load):
+    assert load("word\nmin\nmax\nmean\nsum\n") == ({"word": ["min", "max", "mean", "sum"]}, "")
+
+
+def test_a_new_interpreter_reads_a_file_as_this_one_would(tmp_path):
+    (path := tmp_path / "table.csv").write_text("kind,n\na,1\nb,2\nTotal,3\n")
+    assert forks.names_afresh(path) == (("kind", "n"), {"kind", "n"})
+    with pytest.warns(UserWarning, match="Left out 1 row"):
+        (column,) = forks.columns_afresh(path, ["n"])
+    assert column.values.tolist() == [1, 2]
