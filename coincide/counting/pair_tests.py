@@ -40,10 +40,9 @@ def degrees_by(
 
 
 def out_of_range(feature: Feature) -> CoincideError:
-    name = feature.detector.name if feature.detector else ""
-    return feature.error(
-        f"The detector {name!r} gave a degree that is not between 0 and 1. For every pair, its "
-        "test must return True, False or such a number."
+    return feature.fault(
+        "gave a degree that is not between 0 and 1. For every pair, its test must return True, "
+        "False or such a number."
     )
 
 
@@ -65,10 +64,9 @@ def check_symmetry(plan: Plan, rows: np.ndarray, starts: np.ndarray) -> None:
             for a, b in ((first, second), (second, first))
         )
         if len(unlike := np.flatnonzero(np.abs(there - back) > 1e-9)):
-            name, at = feature.detector.name if feature.detector else "", unlike[0]
-            raise feature.error(
-                f"The detector {name!r} is not symmetric: it gives {there[at]:g} for a pair, and "
-                f"{back[at]:g} with the two rows swapped. Is an abs() missing?"
+            raise feature.fault(
+                f"is not symmetric: it gives {there[unlike[0]]:g} for a pair, and "
+                f"{back[unlike[0]]:g} with the two rows swapped. Is an abs() missing?"
             )
         met[met] = there > 0  # later tests see only the pairs that are left, as in counting
         if not met.any():

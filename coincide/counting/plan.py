@@ -66,7 +66,8 @@ def plans(features: Sequence[Feature], rows: int) -> Iterator[tuple[np.ndarray |
             continue
         present = ~missing if missing.any() else None
         comparison = (feature if present is None else feature.take(present)).compare()
-        _check(feature, comparison, rows if present is None else int(present.sum()))
+        if fault := _fault(comparison, rows if present is None else int(present.sum())):
+            raise feature.fault(f"gave {fault}.")
         if comparison.test is not None and present is not None:
             for part in (np.flatnonzero(present), np.flatnonzero(missing)):
                 for inner, plan in plans([f.take(part) for f in features], len(part)):
@@ -79,11 +80,16 @@ def plans(features: Sequence[Feature], rows: int) -> Iterator[tuple[np.ndarray |
             keys.append((_spread(codes, present), size))
         if comparison.coordinates is not None:
             shaped.append(comparison)
-            matrix = np.asarray(comparison.coordinates, np.float64)
-            points += list(_spread(matrix.reshape(len(matrix), -1), present).T)
+            points += list(_spread(points_of(comparison), present).T)
         if comparison.test is not None:
             tests.append((feature, comparison))
     yield None, Plan(joint_codes(keys, rows), points, axes_of(shaped), tests)
+
+
+def points_of(comparison: Comparison) -> np.ndarray:
+    """Return the coordinates as row × axis."""
+    points = np.asarray(comparison.coordinates, np.float64)
+    return points.reshape(len(points), -1)
 
 
 def factorize_key(key: np.ndarray | None) -> Codes:
@@ -101,36 +107,39 @@ def _spread(values: np.ndarray, present: np.ndarray | None) -> np.ndarray:
     return spread
 
 
-def _check(feature: Feature, comparison: Comparison, rows: int) -> None:
-    """Refuse a comparison that would send a kernel out of bounds, or count wrongly."""
-    c, fault = comparison, None
+def _fault(c: Comparison, rows: int) -> str | None:
+    """Name what would send a kernel out of bounds, or count wrongly."""
     if c.key is not None and np.shape(c.key) != (rows,):
-        fault = "a key that is not one value per row"
-    elif c.test is None and (c.candidates is not None or c.matrix is not None):
-        fault = "candidates or a matrix without a test"
-    elif c.sure is not None and c.coordinates is None:
-        fault = "a sure radius without coordinates"
-    elif len(getattr(c.test, "values", range(rows))) != rows:
-        fault = "a compiled test without one value per row"
-    elif c.candidates is not None and not (
-        len(c.candidates[0]) == len(c.candidates[1]) and np.isin(c.candidates[0], range(rows)).all()
-    ):
-        fault = "candidates that are not row numbers with one key each"
-    elif c.coordinates is not None:
-        width, size = np.asarray(c.width, np.float64), np.size(c.coordinates) // rows
-        if len(c.coordinates) != rows or not np.isfinite(c.coordinates).all():
-            fault = "coordinates that are not one finite point per row"
-        elif c.shape not in get_args(Shape):
-            fault = f"the unknown shape {c.shape!r}"
-        elif width.size not in ((1,) if c.shape == "ball" else (1, size)):
-            fault = "a width that does not fit its coordinates"
-        elif c.sure is not None and not (c.shape == "ball" and c.test and 0 <= c.sure <= width):
-            fault = "a sure radius that is not inside a ball around a test"
-        elif not (width >= 0 if c.shape in ("box", "ball") else width > 0).all():
-            fault = f"the width {c.width}"
-    if fault:
-        name = feature.detector.name if feature.detector else ""
-        raise feature.error(f"The detector {name!r} gave {fault}.")
+        return "a key that is not one value per row"
+    if c.test is None and (c.candidates is not None or c.matrix is not None):
+        return "candidates or a matrix without a test"
+    if c.sure is not None and c.coordinates is None:
+        return "a sure radius without coordinates"
+    if isinstance(c.test, CompiledTest) and len(c.test.values) != rows:
+        return "a compiled test without one value per row"
+    if c.candidates is not None:
+        owners, keys = c.candidates
+        if len(owners) != len(keys) or not np.isin(owners, np.arange(rows)).all():
+            return "candidates that are not row numbers with one key each"
+    return None if c.coordinates is None else _fault_of_shape(c, c.coordinates, rows)
+
+
+def _fault_of_shape(c: Comparison, coordinates: np.ndarray, rows: int) -> str | None:
+    try:
+        width = np.asarray(c.width, np.float64)
+    except (TypeError, ValueError):
+        return f"the width {c.width!r}, which is no number"
+    if len(coordinates) != rows or not np.isfinite(coordinates).all():
+        return "coordinates that are not one finite point per row"
+    if c.shape not in get_args(Shape):
+        return f"the unknown shape {c.shape!r}"
+    if width.size not in ((1,) if c.shape == "ball" else (1, np.size(coordinates) // rows)):
+        return "a width that does not fit its coordinates"
+    if c.sure is not None and not (c.shape == "ball" and c.test and 0 <= c.sure <= width):
+        return "a sure radius that is not inside a ball around a test"
+    if not (width >= 0 if c.shape in ("box", "ball") else width > 0).all():
+        return f"the width {c.width}"
+    return None
 
 
 def axes_of(comparisons: Sequence[Comparison]) -> Axes:

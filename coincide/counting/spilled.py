@@ -14,12 +14,12 @@ from typing import NamedTuple
 import numpy as np
 
 from coincide.counting.engine import class_counts, less
-from coincide.counting.plan import axes_of
+from coincide.counting.plan import axes_of, points_of
 from coincide.counting.rows import Rows
 from coincide.data.codes import lots, observed, value_hashes
 from coincide.data.column import numbers
-from coincide.data.stream import Stream
-from coincide.data.tables import POSITION, Table, collapsed, concatenate, length, take
+from coincide.data.stream import Stream, without_position
+from coincide.data.tables import Table, collapsed, concatenate, length, take
 from coincide.errors import CoincideError
 from coincide.formula.feature import Feature
 from coincide.runtime.workers import Workers
@@ -92,7 +92,7 @@ def _narrowest_axis(features: Sequence[Feature], table: Table) -> _Axis | None:
             continue
         comparison = feature.take(~feature.missing).compare()
         if comparison.coordinates is not None:
-            points = np.reshape(comparison.coordinates, (len(comparison.coordinates), -1))
+            points = points_of(comparison)
             for coordinate, reach in enumerate(axes_of([comparison]).reach):
                 values = np.sort(points[:, coordinate])
                 ahead = np.searchsorted(values, values + reach, "right") - np.arange(len(values))
@@ -116,14 +116,13 @@ def _places(counted: Counted, axis: _Axis | None) -> np.ndarray:
         present = ~feature.missing
         along[~present] = _MISSING_AT
         if present.any():
-            points = np.asarray(feature.take(present).compare().coordinates)
-            along[present] = points.reshape(len(points), -1)[:, axis.coordinate]
+            along[present] = points_of(feature.take(present).compare())[:, axis.coordinate]
     return np.array([value_hashes(equal, size) >> np.uint64(12), along, lots(np.arange(size), 0)])
 
 
 def _scatter(layout: _Layout, chunk: Table) -> list[Table]:
     if not layout.ordered:
-        chunk = collapsed({name: column for name, column in chunk.items() if name != POSITION})
+        chunk = collapsed(without_position(chunk))
     counted = layout.build(chunk)
     if layout.axis and _shifts(feature := counted.features[layout.axis.feature], chunk):
         raise CoincideError(

@@ -62,20 +62,22 @@ def as_text(summary: Summary) -> str:
     for name, value in facts:
         lines += _wrapped(shown(value), f"  {name}".ljust(pad), " " * pad)
     for grid in summary.grids:
-        cells = grid.cells()
-        sizes = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        wordy = [any(isinstance(row[at], str) for row in grid.rows) for at in range(len(sizes))]
-        lines += ["", *([shown(grid.caption)] if grid.caption else [])]
-        for row in cells:
-            aligned = zip(row, sizes, wordy, strict=True)
-            padded = (
-                cell.ljust(size) if left else cell.rjust(size) for cell, size, left in aligned
-            )
-            lines.append(("  " + "  ".join(padded)).rstrip())
+        lines += ["", *_grid_lines(grid)]
     lines += [""] * bool(summary.notes)
     for note in summary.notes:
         lines += _wrapped(shown(note), "Note: ", "      ")
     return "\n".join(lines)
+
+
+def _grid_lines(grid: Grid) -> list[str]:
+    """Columns with words are aligned on the left, and others on the right."""
+    columns = []
+    for at, cells in enumerate(zip(*grid.cells(), strict=True)):
+        align = str.ljust if any(isinstance(row[at], str) for row in grid.rows) else str.rjust
+        size = max(map(len, cells))
+        columns.append([align(cell, size) for cell in cells])
+    lines = [("  " + "  ".join(row)).rstrip() for row in zip(*columns, strict=True)]
+    return [shown(grid.caption), *lines] if grid.caption else lines
 
 
 def _wrapped(text: str, first: str, rest: str) -> list[str]:

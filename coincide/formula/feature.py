@@ -116,12 +116,17 @@ class Feature:
         """Return an error that points at this term."""
         return self.term.span.error(message) if self.term else CoincideError(message)
 
+    def fault(self, what: str) -> CoincideError:
+        """Return an error that points at this term, and says what its detector did wrong."""
+        assert self.detector is not None
+        return self.error(f"The detector {self.detector.name!r} {what}")
+
     def compare(self) -> Comparison:
         """Prepare the detector. No row may be missing."""
         assert self.detector is not None
         comparison = self._ask(self.detector, self.detector.prepare)
         if not isinstance(comparison, Comparison):
-            raise self.error(f"The detector {self.detector.name!r} did not return a Comparison.")
+            raise self.fault("did not return a Comparison.")
         return comparison
 
     def volume(self) -> float:

@@ -16,7 +16,7 @@ from coincide.counting.plan import plans
 from coincide.counting.rows import Rows
 from coincide.data.codes import as_category
 from coincide.data.column import Column
-from coincide.data.source import as_column
+from coincide.data.typed import as_column
 from coincide.errors import CoincideError
 from coincide.formula.feature import Feature
 from coincide.registry import Comparison, Detector

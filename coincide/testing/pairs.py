@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from coincide.counting.pair_tests import degrees_by
-from coincide.counting.plan import Plan, axes_of, axis_degrees, factorize_key
+from coincide.counting.plan import Plan, axes_of, axis_degrees, factorize_key, points_of
 from coincide.formula.feature import Feature
 from coincide.registry import Comparison
 
@@ -24,8 +24,7 @@ def by_key(comparison: Comparison, first: np.ndarray, second: np.ndarray) -> np.
 def by_shape(comparison: Comparison, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     if comparison.coordinates is None:
         return np.ones(len(first))
-    points = np.asarray(comparison.coordinates, np.float64)
-    axes = list(points.reshape(len(points), -1).T)
+    axes = list(points_of(comparison).T)
     return axis_degrees(Plan((first, 1), axes, axes_of([comparison]), []), first, second)
 
 
