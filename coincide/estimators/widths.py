@@ -17,7 +17,7 @@ from coincide.data.units import duration_text, grid_step
 from coincide.detectors.windows import NEAR
 from coincide.errors import CoincideError
 from coincide.estimators.doubling import Ruler, Search, Trial
-from coincide.estimators.space import axes_of, spread, uneven
+from coincide.estimators.space import named_axes, spread, uneven
 from coincide.formula.feature import Feature
 from coincide.registry import Comparison, Detector
 from coincide.runtime.workers import Workers
@@ -113,8 +113,7 @@ def _split(features: Sequence[Feature]) -> tuple[list[Feature], list[Feature]]:
         if feature.kind in ("category", "detector"):
             written.append(feature)
             continue
-        for at, values in enumerate(axes_of(feature)):
-            name = f"{feature.name}[{at}]" if feature.kind == "vector" else feature.name
+        for name, values in named_axes(feature):
             if max(np.nanmax(values, initial=0), -np.nanmin(values, initial=0)) > _LARGEST:
                 raise feature.error(
                     f"{name} holds a value beyond {_LARGEST:g}, too large to choose a width for. "

@@ -22,7 +22,7 @@ def on_all_rows(learnt: Study, limit: Limit) -> tuple[Limit, np.ndarray, float] 
     all rows at hand.
     """
     sample = learnt.screened.sample
-    dependent = sample.groups is not None or sample.lag or learnt.screened.copies
+    dependent = sample.dependent or learnt.screened.copies
     if sample.sum_over_rest is None or dependent or learnt.model.table.written:
         return None
     levels = {

@@ -12,7 +12,8 @@ import numpy as np
 
 from coincide.errors import counted
 from coincide.estimators.auto.beyond_memory import on_all_rows
-from coincide.estimators.auto.limit import Limit, find_floor, find_limit, possible
+from coincide.estimators.auto.floor import find_floor
+from coincide.estimators.auto.limit import Limit, find_limit, possible
 from coincide.estimators.auto.notes import notes_on
 from coincide.estimators.auto.study import Study, study
 from coincide.estimators.sample import Sample

@@ -37,10 +37,12 @@ def _is_identifier(feature: Feature, sample: Sample) -> bool:
     if feature.kind != "number" or not _is_bare(feature) or len(sample.features) == 1:
         return False
     head = column.values[:PROBE]
-    if (head != np.floor(head)).any() or len(np.unique(head)) < len(head) * (column.exact is None):
+    # Floats may merge huge integers, so only the exact codes can show that those repeat.
+    repeats = column.exact is None and len(np.unique(head)) < len(head)
+    if repeats or (head != np.floor(head)).any():
         return False
     if equal_codes(column)[1] < sample.weights.sum() or (column.values % 1 != 0).any():
         return False
     # Measurements this close together would have repeated by chance; serial numbers never do.
-    low, high = np.quantile(column.values, [0.25, 0.75])
-    return bool(_NAMED_ID.search(feature.name)) or bool(size * size > 28 * (high - low))
+    low, high = np.quantile(column.values, [0.25, 0.75]).tolist()
+    return bool(_NAMED_ID.search(feature.name)) or size * size > 28 * (high - low)

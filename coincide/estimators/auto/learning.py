@@ -101,9 +101,8 @@ def learn(
     workers = workers or Workers()
     with one_blas_thread():
         learning = _Learning(table, splits, seed, workers, views if table.terms else ())
-        with workers.bar(
-            "Learning", len(learning.views) * (1 + len(learning.followers))
-        ) as advance:
+        steps = len(learning.views) * (1 + len(learning.followers))
+        with workers.bar("Learning", steps) as advance:
             for _ in learning.fit_views():
                 advance()
         return learning.finish()

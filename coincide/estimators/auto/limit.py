@@ -1,4 +1,4 @@
-"""From held-out class shares to the estimate, its interval and the floor."""
+"""From held-out class shares to the estimate and its interval."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import betaincinv
 
 from coincide.estimators.auto.scores import surprise
 from coincide.estimators.auto.study import Study
@@ -16,7 +15,6 @@ from coincide.estimators.error.rates import (
     class_means,
     error_rate,
     mean_and_variance,
-    unit_shares,
 )
 from coincide.estimators.sample import Sample
 
@@ -73,7 +71,7 @@ def find_limit(study: Study, priors: np.ndarray | None = None) -> Limit:
 
     rest = unexplained(study.model, costs)
     signal = rest.cells_agree or _beats_class_sizes(study)
-    baseline = float(1 - sample.priors.max())
+    baseline = sample.baseline
     # The expected error is the steadier, but it knows no more than the learning rows taught it.
     trust = EXPECTED * study.coverage
     estimate = float(trust * expected + (1 - trust) * achieved.value - rest.gain)
@@ -112,34 +110,3 @@ def _beats_class_sizes(study: Study) -> bool:
     # Either test will do: a log likelihood ratio of 3, or a saving that is steady across rows.
     ratio = saved * len(sample) / model.splits.cluster
     return ratio > 3 or (ratio > 1 and saved > SIGNAL * math.sqrt(variance))
-
-
-def find_floor(sample: Sample, cells: np.ndarray, confidence: float) -> float:
-    """A lower confidence bound that assumes nothing about the columns.
-
-    Any rule gives equal rows one class, so even the best errs on all but the leading class of each
-    cell. Those errors are no more than the best rule's, whose count is binomial.
-    """
-    repeated = np.bincount(cells)[cells] > 1
-    shares = unit_shares(sample)[sample.labels] * sample.weights
-    classes, tail = len(sample.classes), (1 - confidence) / 2
-    pairs, pair = np.unique(
-        cells[repeated] * classes + sample.labels[repeated], return_inverse=True
-    )
-    if not len(pairs):
-        return 0.0
-    mass = np.bincount(pair, shares[repeated])
-    starts = np.flatnonzero(np.diff(pairs // classes, prepend=-1))
-    forced = float((np.add.reduceat(mass, starts) - np.maximum.reduceat(mass, starts)).sum())
-    if sample.given_priors is None and sample.groups is None and not sample.lag:
-        size = int(sample.weights.sum())
-        errors = round(forced * size)
-        return float(betaincinv(errors, size - errors + 1, tail)) if errors else 0.0
-    # Bernstein's inequality, for independent parts that each weigh at most `largest`.
-    largest = unit_shares(sample).max() if sample.groups is None else 0.0
-    if sample.groups is not None:
-        largest = np.bincount(sample.groups, shares).max()
-    elif sample.lag:
-        largest = shares.max()
-    slack = largest * (sample.lag + 1) * -math.log(tail)
-    return max(forced - slack / 3 - math.sqrt(slack * slack / 9 + 2 * forced * slack), 0.0)

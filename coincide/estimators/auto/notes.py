@@ -130,7 +130,7 @@ def giveaways(study: Study) -> dict[str, float]:
     table, costs = model.table, study.costs(sample.priors)
     if len(table.terms) < 2:
         return {}
-    most = GIVEAWAY * (1 - sample.priors.max())
+    most = GIVEAWAY * sample.baseline
     truth, found = table.indicators(), {}
     columns = table.narrowed(model.classifiers[0].columns).columns
     for column, codes in zip(columns, model.codes[0], strict=True):

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from coincide.data.codes import sort_keys
+from coincide.estimators.equal_rows import first_rows
 from coincide.estimators.sample import Sample
 
 CONTINUOUS = 20  # distinct values
@@ -24,7 +25,7 @@ def originals(sample: Sample, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray
     no_copies = own, np.zeros(len(sample), bool)
     if sizes.max() == 1 or is_weighted(sample) or np.median(sizes) > 20:
         return no_copies
-    first = _first_rows(sample, cells)
+    first = first_rows(sample, cells)
     chance = _chance_of_repeat(sample, first)
     rare = chance < IMPLAUSIBLE
     # A few rows that are far commoner than all others are point masses, such as a row of zeros.
@@ -46,7 +47,7 @@ def has_survey_weights(sample: Sample, cells: np.ndarray) -> bool:
 
     Independent units would disagree about as often as neighbours, so these are not independent.
     """
-    first, sizes = _first_rows(sample, cells), np.bincount(cells, sample.weights)
+    first, sizes = first_rows(sample, cells), np.bincount(cells, sample.weights)
     chance = _chance_of_repeat(sample, first)
     continuous = chance < len(first)
     suspect = continuous & (chance * _share_of_levels(sample, first) < UNLIKELY) & (sizes > 1)
@@ -67,11 +68,6 @@ def has_survey_weights(sample: Sample, cells: np.ndarray) -> bool:
 def is_weighted(sample: Sample) -> bool:
     """Whether the user gave weights."""
     return not sample.collapsed and bool((sample.weights != 1).any())
-
-
-def _first_rows(sample: Sample, cells: np.ndarray) -> np.ndarray:
-    """One row of each cell, whatever the order of the table."""
-    return sample.order[np.unique(cells[sample.order], return_index=True)[1]]
 
 
 def _nearest(sample: Sample, rows: np.ndarray) -> np.ndarray:

@@ -37,3 +37,8 @@ def to_scores(shares: np.ndarray) -> np.ndarray:
 def surprise(shares: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Each row's log loss, bounded so that no single row decides a comparison."""
     return -np.log(shares[np.arange(len(labels)), labels] + 1e-4)
+
+
+def shrunk(counts: np.ndarray, towards: np.ndarray | float, rows: float) -> np.ndarray:
+    """The shares of class counts, drawn towards others that weigh as much as `rows` rows."""
+    return (counts + rows * towards) / (counts.sum(-1, keepdims=True) + rows)

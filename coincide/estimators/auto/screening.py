@@ -8,7 +8,7 @@ import numpy as np
 
 from coincide.estimators.auto.identifiers import identifiers
 from coincide.estimators.auto.repeats import has_survey_weights, is_weighted, originals
-from coincide.estimators.error.rates import exact_cells
+from coincide.estimators.equal_rows import exact_cells
 from coincide.estimators.sample import Sample
 from coincide.formula.feature import Feature
 

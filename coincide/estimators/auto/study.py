@@ -151,7 +151,7 @@ def _draw_learning_rows(
         np.flatnonzero((fold_of != index) & (fold.train[rows] > 0))
         for index, fold in enumerate(folds)
     )
-    if sample.groups is None and not sample.lag:
+    if not sample.dependent:
         return rows, Splits(fold_of, train)
     return rows, Splits(fold_of, train, dependent=True, cluster=_cluster_size(sample, rows))
 

@@ -20,6 +20,7 @@ from coincide.estimators.auto.learning import Model
 DRAWS, RIVALS = 20_000, 6
 IDEAL, SHORTLIST_EXCESS = 0.9, 0.4
 CHANCE = 3.0  # standard errors
+FEWEST_PAIRED = 20  # rows with a partner in their cell
 DOUBT, UNSEEN, UNSEEN_IN_CELLS = 0.45, 1.25, 0.1  # as shares of the gain
 
 
@@ -133,10 +134,9 @@ def _from_cells(model: Model, misses: np.ndarray) -> float:
             disagreement[own] = 1 - sums[np.arange(len(own)), labels[own]]
     paired = partners > 0
     excess = (paired_miss - disagreement)[paired]
-    if (
-        len(excess) < 20
-        or excess.mean() <= CHANCE * excess.std() * np.sqrt(2 / len(excess)) * cluster
-    ):
+    if len(excess) < FEWEST_PAIRED:
+        return 0.0
+    if excess.mean() <= CHANCE * excess.std() * np.sqrt(2 / len(excess)) * cluster:
         return 0.0
 
     def surplus(strength: float) -> float:

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from coincide.estimators.auto.encoding import Categories, Encoding, Inputs
-from coincide.estimators.auto.scores import to_scores
+from coincide.estimators.auto.scores import shrunk, to_scores
 from coincide.estimators.auto.table import Column, Table
 
 Counter = Callable[[Table, Table], np.ndarray]
@@ -75,13 +75,9 @@ class Votes:
         shares = own / (counts @ np.ones(len(self.prior)) + strengths)
         return STRENGTHS[np.log(shares + 1e-4).sum(1).argmax()]
 
-    def _shares(self, counts: np.ndarray, strength: float) -> np.ndarray:
-        """Shrunk towards the overall shares, which weigh as much as `strength` rows."""
-        return (counts + strength * self.prior) / (counts.sum(1, keepdims=True) + strength)
-
     def _columns(self, counts: Sequence[np.ndarray]) -> list[Column]:
         return [
             Column("votes", scores)
             for count, strength in zip(counts, self.strengths, strict=True)
-            for scores in to_scores(self._shares(count, strength)).T[self.kept]
+            for scores in to_scores(shrunk(count, self.prior, strength)).T[self.kept]
         ]

@@ -32,7 +32,7 @@ def ma(sample: Sample) -> Estimate:
     intersection = np.outer(cardinalities, cardinalities) / cross
     estimate, capped = minimum_error(cardinalities, intersection, priors)
 
-    baseline, notes = float(1 - priors.max()), [_ROUGH, *sample.widths.notes]
+    baseline, notes = sample.baseline, [_ROUGH, *sample.widths.notes]
     if capped:
         notes.append(CAPPED)
     interval = None
@@ -78,7 +78,7 @@ def _require_pairs(sample: Sample, coincidences: np.ndarray) -> None:
         raise CoincideError(
             f"There is no pair of independent rows in {named(lacking)}, "
             "and the estimator 'ma' needs one. Drop or merge such classes"
-            + (", or loosen groups and lag." if sample.groups is not None or sample.lag else ".")
+            + (", or loosen groups and lag." if sample.dependent else ".")
         )
     if not coincidences.diagonal().all():
         raise CoincideError(
@@ -121,7 +121,7 @@ def _enough_rows(sample: Sample) -> tuple[Sample, Sequence[Feature]]:
     """Return rows that show the variance, and their windows: the widths' draw, if it will do."""
     part, draw = sample.in_memory, sample.widths.draw
     windows = sample.widths.features
-    if draw is None or part.groups is not None or part.lag:
+    if draw is None or part.dependent:
         return part, windows
     drawn = replace(part.take(draw.rows), weights=draw.weights)
     fewer = [window.take(draw.rows) for window in windows]

@@ -2,18 +2,18 @@
 
 import math
 from dataclasses import replace
-from numbers import Integral
 
 import numpy as np
 
 from coincide.errors import CoincideError
-from coincide.estimators.error.rates import Rate, exact_cells, misses, unit_shares
-from coincide.estimators.error.soft_votes import held_out_estimate
+from coincide.estimators.equal_rows import exact_cells, first_rows
+from coincide.estimators.error.rates import Rate, held_out_estimate, misses, unit_shares
 from coincide.estimators.sample import Sample
+from coincide.estimators.space import check_neighbours
 from coincide.formula.feature import Feature
 from coincide.registry import Estimate
 
-_TREE_NEIGHBOURS, _MOST_NEIGHBOURS = 15, 1000
+_TREE_NEIGHBOURS = 15
 _ASYMPTOTIC = (
     "The bounds hold as rows grow without limit. With many or irrelevant columns, neighbours "
     "are far apart, and both are too high."
@@ -34,8 +34,7 @@ def knn(sample: Sample, k: int | None = None) -> Estimate:
     """The leave-one-out error of the k nearest rows' vote; the nearest one gives the bounds."""
     if k is None:
         k = min(2 * round(math.sqrt(sample.weights.sum()) / 4) + 1, 63)
-    elif isinstance(k, bool) or not isinstance(k, Integral) or not 1 <= k <= _MOST_NEIGHBOURS:
-        raise CoincideError(f"k must be a whole number from 1 to {_MOST_NEIGHBOURS}, not {k!r}.")
+    check_neighbours(k)
     cells, costs = exact_cells(sample), unit_shares(sample) / unit_shares(sample).max()
     repeats = _repeats(sample)
     neighbours = sample.neighbours(max(k, 1 if sample.given_priors is None else 32))[0]
@@ -82,8 +81,7 @@ def henze_penrose(sample: Sample) -> Estimate:
 
 def _bounds(sample: Sample, disagreement: float) -> tuple[float, float]:
     low, high = cover_hart(disagreement, len(sample.classes))
-    baseline = float(1 - sample.priors.max())
-    return min(low, baseline), min(high, baseline)
+    return min(low, sample.baseline), min(high, sample.baseline)
 
 
 def _repeats(sample: Sample) -> np.ndarray:
@@ -115,7 +113,7 @@ def _tree_edges(sample: Sample) -> tuple[float, float]:
     inner = sample.weights * (1 - 1 / sizes[cells]) * (partners > 0)
     agreeing = repeats[np.arange(len(sample)), sample.labels] / np.maximum(partners, 1)
 
-    first = sample.order[np.unique(cells[sample.order], return_index=True)[1]]
+    first = first_rows(sample, cells)
     points = replace(sample.take(first), weights=sizes.astype(np.int64))
     neighbours, distances = points.neighbours(_TREE_NEIGHBOURS)
     start, place = np.nonzero(neighbours >= 0)

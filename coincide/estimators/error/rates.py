@@ -1,14 +1,14 @@
-"""What the error estimators share: exact repeats, error rates and their intervals."""
+"""What the error estimators share: error rates and their intervals."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from coincide.data.codes import sort_keys
 from coincide.estimators.intervals import normal_quantile, variance_of_sum
-from coincide.estimators.sample import Sample, lexical_order
+from coincide.estimators.sample import Sample
+from coincide.registry import Estimate
 
 
 @dataclass(frozen=True)
@@ -67,23 +67,19 @@ def misses(sample: Sample, votes: np.ndarray) -> np.ndarray:
     return 1 - leading[np.arange(len(sample)), sample.labels] / leading.sum(1)
 
 
-def exact_cells(sample: Sample) -> np.ndarray:
-    """Number the rows so that those equal in every column share a number, in order of value."""
-    if not sample.features:
-        return np.zeros(len(sample), np.int64)
-    order = lexical_order(_keys(sample)) if sample.lag else sample.order
-    repeats = np.arange(1, len(order))
-    for key in _keys(sample):
-        this, last = key[order[repeats]], key[order[repeats - 1]]
-        repeats = repeats[(this == last) | ((this != this) & (last != last))]
-        if not len(repeats):
-            break
-    starts = np.ones(len(order), bool)
-    starts[repeats] = False
-    cells = np.empty(len(order), np.int64)
-    cells[order] = np.cumsum(starts) - 1
-    return cells
-
-
-def _keys(sample: Sample) -> Iterator[np.ndarray]:
-    return (key for f in sample.features for column in f.columns for key in sort_keys(column))
+def held_out_estimate(
+    sample: Sample, wrong: np.ndarray, notes: list[str], details: dict[str, Any], held_out: bool
+) -> Estimate:
+    """Report a classifier's error rate. Guessing caps it, since that is a classifier too."""
+    rate, baseline = error_rate(sample, wrong), sample.baseline
+    estimate, interval = min(rate.value, baseline), None
+    if sample.confidence is not None:
+        low, high = rate.interval(sample.confidence)
+        if rate.value > baseline:
+            low, high = max(low - (rate.value - baseline), 0.0), baseline
+        interval = low, high
+    if rate.value > baseline + 1e-12:
+        notes = [*notes, f"Its error, {rate.value:.3g}, is worse than guessing, which caps it."]
+    details["class_errors"] = class_means(sample, wrong)
+    details["achieved"] = rate.value if held_out else None
+    return Estimate(estimate, interval, tuple(notes), details)

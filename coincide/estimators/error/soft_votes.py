@@ -9,7 +9,11 @@ import numpy as np
 from coincide.data.units import duration_text
 from coincide.detectors.soft import SOFT, find_kernel
 from coincide.errors import CoincideError, counted, suggest
-from coincide.estimators.error.rates import class_means, error_rate, misses, unit_shares
+from coincide.estimators.error.rates import (
+    held_out_estimate,
+    misses,
+    unit_shares,
+)
 from coincide.estimators.sample import Sample
 from coincide.estimators.space import axes_of, spread
 from coincide.formula.feature import Feature
@@ -48,24 +52,6 @@ def _soft_votes(sample: Sample, kernel: str | Kernel, bandwidth: Any, own_vote: 
     votes[np.arange(len(sample)), sample.labels] += own_vote
     wrong = misses(sample, votes * unit_shares(sample))
     return held_out_estimate(sample, wrong, notes, {"bandwidths": bandwidths}, not own_vote)
-
-
-def held_out_estimate(
-    sample: Sample, wrong: np.ndarray, notes: list[str], details: dict[str, Any], held_out: bool
-) -> Estimate:
-    """Report a classifier's error rate. Guessing caps it, since that is a classifier too."""
-    rate, baseline = error_rate(sample, wrong), float(1 - sample.priors.max())
-    estimate, interval = min(rate.value, baseline), None
-    if sample.confidence is not None:
-        low, high = rate.interval(sample.confidence)
-        if rate.value > baseline:
-            low, high = max(low - (rate.value - baseline), 0.0), baseline
-        interval = low, high
-    if rate.value > baseline + 1e-12:
-        notes = [*notes, f"Its error, {rate.value:.3g}, is worse than guessing, which caps it."]
-    details["class_errors"] = class_means(sample, wrong)
-    details["achieved"] = rate.value if held_out else None
-    return Estimate(estimate, interval, tuple(notes), details)
 
 
 def _bandwidths(sample: Sample, kernel: Kernel, given: Any) -> dict[str, Any]:

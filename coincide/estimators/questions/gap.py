@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from coincide.estimators.auto.limit import find_floor
+from coincide.estimators.auto.floor import find_floor
 from coincide.estimators.error.rates import Rate, error_rate
 from coincide.estimators.questions.inquiry import Inquiry
 

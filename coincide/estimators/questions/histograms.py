@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 
 from coincide.estimators.auto.learning import Splits
+from coincide.estimators.auto.scores import shrunk
 from coincide.estimators.auto.table import Table
 
 BINS = 128  # of equal size, for a number; one more holds its gaps
@@ -41,9 +42,9 @@ class Histograms:
 
         learnt = counts(self.splits.train)
         held = counts([self.splits.held_out(fold) for fold in range(len(learnt))])
-        overall = _shrunk(learnt.sum(1, keepdims=True), 1 / self.classes, self.classes / 2)
+        overall = shrunk(learnt.sum(1, keepdims=True), 1 / self.classes, self.classes / 2)
         blurred = [_blur(width) @ learnt for width in BLURS] if column.ordered else [learnt]
-        guesses = (_shrunk(one, overall, rows) for one in blurred for rows in SHRINKAGES)
+        guesses = (shrunk(one, overall, rows) for one in blurred for rows in SHRINKAGES)
         saved, shares = max(
             ((np.vdot(held, np.log(guess / overall)), guess) for guess in guesses),
             key=lambda scored: scored[0],
@@ -105,7 +106,3 @@ def _blur(width: float) -> np.ndarray:
     squares = np.square((places[:, None] - places) / width)
     matrix[:BINS, :BINS] = np.exp(-np.minimum(squares / 2, 50))
     return matrix
-
-
-def _shrunk(counts: np.ndarray, towards: np.ndarray | float, rows: float) -> np.ndarray:
-    return (counts + rows * towards) / (counts.sum(-1, keepdims=True) + rows)

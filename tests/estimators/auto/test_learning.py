@@ -11,12 +11,13 @@ import coincide
 from coincide.estimators.auto.boosting import add_trees, grow, settle
 from coincide.estimators.auto.crossfit import Fold, Stage, View, crossfit
 from coincide.estimators.auto.encoding import Encoding, Numbers
+from coincide.estimators.auto.floor import find_floor
 from coincide.estimators.auto.learning import ALL_VIEWS, Splits, learn
-from coincide.estimators.auto.limit import find_floor, find_limit
+from coincide.estimators.auto.limit import find_limit
 from coincide.estimators.auto.logistic import path
 from coincide.estimators.auto.study import study
 from coincide.estimators.auto.table import Column, Table
-from coincide.estimators.error.rates import exact_cells
+from coincide.estimators.equal_rows import exact_cells
 from coincide.runtime.workers import Workers
 
 QUICK_VIEWS = ALL_VIEWS[:4]
