@@ -66,17 +66,14 @@ def fit(
         # A node with fewer errors than the price could never keep a split.
         grower = replace(grower, limits=grower.limits._replace(min_errors=price))
     shape = grower.grow(table, workers)
-    if not settings.prune and np.sum(shape.nodes["branches"].clip(1) - 1) < (
-        settings.max_leaf_nodes or np.inf
-    ):
+    most_leaves = settings.max_leaf_nodes
+    leaf_count = 1 + np.sum(shape.nodes["branches"].clip(1) - 1)
+    if not settings.prune and leaf_count <= (most_leaves or np.inf):
         return Fit(trimmed(shape, np.zeros(len(shape.nodes), bool)), grower.criterion)
     leaves = leaves_of(shape, table.values)
     counts = class_counts(shape, leaves, table.labels, table.weights, len(scale))
     pruner = Pruner(shape, counts * scale, by_levels=settings.corrected)
-    if (
-        settings.max_leaf_nodes
-        and (needed := pruner.price_for(settings.max_leaf_nodes, price)) > price
-    ):
+    if most_leaves and (needed := pruner.price_for(most_leaves, price)) > price:
         price, error = needed, None
     return Fit(pruner.subtree(price), grower.criterion, error)
 

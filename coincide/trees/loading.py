@@ -95,7 +95,7 @@ def _decode_input(saved: Any, columns: Collection[str]) -> Input:
     require(kind in _KINDS, "an input's kind is unknown")
     expression = read_expression(entry(saved, "expression", str), columns)
     name, term = entry(saved, "name", str), entry(saved, "term", str)
-    zone = entry(saved, "zone", str) if "zone" in saved else "UTC" * (saved.get("zoned") is True)
+    zone = entry(saved, "zone", str) if "zone" in saved else ""
     one = Input(name, term, expression, kind, entry(saved, "gaps", bool), zone=zone)
     if kind == "category":
         levels = _decode_values(entry(saved, "levels", dict))

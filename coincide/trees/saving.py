@@ -93,8 +93,7 @@ def _encode_input(one: Input) -> dict[str, Any]:
             "levels": _encode_values(one.levels),
             "ordered": one.ordered,
         }
-    optional = {"zoned": bool(one.zone), "origin": one.origin}
-    saved |= {name: value for name, value in optional.items() if value}
+    saved |= {"origin": one.origin} if one.origin else {}
     return saved | {"gaps": one.gaps, "element": one.element}
 
 
