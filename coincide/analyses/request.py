@@ -16,9 +16,10 @@ from coincide.analyses.text_columns import with_measurements
 from coincide.data.codes import joint_category
 from coincide.data.column import Column
 from coincide.data.lookalikes import lookalike_notes
-from coincide.data.source import Source, as_column, open_source
+from coincide.data.source import Source, open_source
 from coincide.data.stream import Stream
 from coincide.data.tables import Table, length, take
+from coincide.data.typed import as_column
 from coincide.errors import CoincideError
 from coincide.estimators.sample import Sample
 from coincide.formula.parsing import Formula, parse
@@ -148,15 +149,15 @@ class _Request:
         options, stream = self.sampler.options, self.stream
         # A user's function may look at a whole column, as a rank does, so it must see every row.
         collapses = not options.lag and not self.sampler.formula.calls_env
-        early = collapses and self.needs == "counts" and not self.arrays
+        counts_only = collapses and self.needs == "counts" and not self.arrays
         if stream is None:
-            load = self.source.load_distinct if early else self.source.load
+            load = self.source.load_distinct if counts_only else self.source.load
             yield load(self.names, options.workers)
             return
         every_row = self.needs == "every row" or self.arrays
         most = math.inf if every_row else rows_that_fit(len(self.names))
-        table = stream.distinct(most) if early else stream.whole(most)
-        if table is None and collapses and not early:
+        table = stream.distinct(most) if counts_only else stream.whole(most)
+        if table is None and collapses and not counts_only:
             table = stream.distinct(most)
             # Fractional weights times counts would no longer tell how many rows there are.
             table = None if table and self.sampler.weights(table).dtype.kind == "f" else table
@@ -181,14 +182,14 @@ class _Request:
         return table, None, notes
 
     def _prepared(
-        self, table: Table, members: np.ndarray | None, large: Large | None, on_text: list[str]
+        self, table: Table, members: np.ndarray | None, large: Large | None, text_notes: list[str]
     ) -> Prepared:
         table = table if members is None else take(table, members)
         if large is None:
             sample, notes = self.sampler.sample(table)
         else:
             sample, notes = large.exact_sample() if self.needs == "counts" else large.drawn_sample()
-        notes += on_text
+        notes += text_notes
         notes += self.stream.notes if self.stream else ()
         notes += [note for name in self.names for note in lookalike_notes(table[name])]
         extras = {

@@ -12,6 +12,7 @@ from coincide.data.source import Library
 from coincide.display.summary import Grid, Summary, as_html, as_text
 
 HIDDEN = {"hidden": True}  # metadata of a field that `to_dict` leaves out
+_MOST_NOTES = 20  # that are printed for all groups together
 
 
 class Readable:
@@ -169,5 +170,13 @@ class Grouped(Readable, Mapping[Any, R], Generic[R]):
         records = self.records()
         known = {name for record in records for name, value in record.items() if value is not None}
         names = [name for name in (records[0] if records else ()) if name in known] or list(self.by)
-        grid = Grid(names, [[record.get(name) for name in names] for record in records])
-        return Summary(f"Results by {', '.join(self.by)}", grids=[grid], notes=self.notes[:20])
+        keys = list(records[0])[: len(self.by)] if records else []
+
+        def cell(name: str, value: Any) -> Any:
+            return str(value) if name in keys and value is not None else value  # 2020, not 2,020
+
+        grid = Grid(names, [[cell(name, record.get(name)) for name in names] for record in records])
+        notes = self.notes
+        if (more := len(notes) - _MOST_NOTES) > 0:
+            notes = (*notes[:_MOST_NOTES], f"`notes` holds {more:,} more.")
+        return Summary(f"Results by {', '.join(self.by)}", grids=[grid], notes=notes)

@@ -112,7 +112,8 @@ class Sampler:
                     gaps["undefined", feature.name] = rows(missing & ~before)
             if lacking.any():
                 gaps[what, None] = rows(lacking)
-                kept &= ~lacking if what == "label" or self.options.missing != "keep" else True
+                if what == "label" or self.options.missing != "keep":
+                    kept &= ~lacking
         return kept, +gaps
 
     def notes_on(self, gaps: Gaps) -> list[str]:

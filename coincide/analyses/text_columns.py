@@ -9,12 +9,12 @@ from coincide.data.column import Column
 from coincide.data.measurements import may_be_measured, measured
 from coincide.data.tables import Table, counts_of, take
 from coincide.errors import CoincideError, listing
-from coincide.formula.expression import Call, Name, walk
+from coincide.formula.expression import Call, walk
 from coincide.formula.feature import Term
+from coincide.formula.operations import ORDERINGS
 
 _FEW_LEVELS = 10  # which serve as well as categories
 _TRIAL_ROWS = 50
-_ORDERINGS = {"np.less", "np.less_equal", "np.greater", "np.greater_equal"}
 
 
 def with_measurements(
@@ -57,20 +57,16 @@ def _candidates(
         return set(), set()
     terms = [term for term in formula.left + formula.right if texts.intersection(term.columns)]
     needed = {name for term in terms if _needs_values(term, table) for name in term.columns}
-    bare = (term.columns[0] for term in terms if _is_bare(term))
+    bare = (term.columns[0] for term in terms if term.is_column)
     varied = {name for name in bare if len(table[name].levels) > _FEW_LEVELS}
     return texts & {*needed, per_row.get("weights", "")}, varied
 
 
-def _is_bare(term: Term) -> bool:
-    return term.detector is None and isinstance(term.arguments[0], Name)
-
-
 def _needs_values(term: Term, table: Table) -> bool:
-    if _is_bare(term) or term.calls_env:
+    if term.is_column or term.calls_env:
         return False
     calls = (part for one in term.arguments for part in walk(one) if isinstance(part, Call))
-    if any(call.function in _ORDERINGS for call in calls):  # by the alphabet, 10 is less than 9
+    if any(call.function in ORDERINGS for call in calls):  # by the alphabet, 10 is less than 9
         return True
     own = {name: table[name] for name in term.columns}
     complete = ~np.logical_or.reduce([column.missing for column in own.values()])

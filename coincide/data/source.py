@@ -11,11 +11,9 @@ from typing import Any, Literal
 from coincide.data.forks import columns_afresh, names_afresh, polars_is_stuck
 from coincide.data.stream import Stream, Wrap
 from coincide.data.tables import COUNT, Table, collapsed, require_columns
-from coincide.data.typed import as_column, is_a, table_of
+from coincide.data.typed import is_a, table_of
 from coincide.errors import CoincideError
 from coincide.runtime.workers import Workers
-
-__all__ = ["Library", "Source", "Table", "as_column", "open_source"]
 
 Library = Literal["pandas", "polars"]
 

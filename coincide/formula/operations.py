@@ -65,7 +65,7 @@ def _check_arguments(name: str, operands: list[Any], keywords: dict[str, Any]) -
 def _compare(name: str, operands: list[Any], columns: list[Column]) -> Any:
     if name == "np.isin":
         tested, choices = operands
-        if not isinstance(tested, Column):
+        if not isinstance(tested, Column) or isinstance(choices, Column):
             raise CoincideError("`in` takes a column and then a list, as in I(x in [1, 2]).")
         operands = [tested, members(choices)]
     operands = comparable(operands, columns[0])

@@ -179,6 +179,13 @@ def _limit(operator: Span, units: int) -> None:
 
 def _without(units: Units, removed: Units) -> Units:
     """`- x` removes every unit that uses only x; anything else removes just itself."""
+    present = {term.columns for unit in units.values() for term in unit}
+    for key, (term, *others) in removed.items():
+        # Otherwise `. - C(id)` would quietly keep id.
+        if key not in units and not (others or term.is_column) and term.columns in present:
+            raise term.span.error(
+                "There is no such term to remove. To leave a column out, subtract its bare name."
+            )
     bare = {unit[0].columns for unit in removed.values() if len(unit) == 1 and unit[0].is_column}
     return {
         key: unit

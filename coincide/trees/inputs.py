@@ -11,7 +11,7 @@ import numpy as np
 
 from coincide.data.codes import as_category, factorize, joint_category, observed
 from coincide.data.column import Column, objects
-from coincide.data.source import Table
+from coincide.data.tables import Table
 from coincide.errors import CoincideError, listing
 from coincide.formula.evaluation import evaluate
 from coincide.formula.expression import Expression, Name, columns_of, source

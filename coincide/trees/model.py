@@ -9,7 +9,7 @@ import numpy as np
 
 from coincide.data.codes import observed
 from coincide.data.measurements import as_measured
-from coincide.data.source import Table
+from coincide.data.tables import Table
 from coincide.errors import CoincideError
 from coincide.formula.expression import Name
 from coincide.runtime.workers import Workers, spans

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from coincide.data.source import Table
+from coincide.data.tables import Table
 from coincide.data.units import instant
 from coincide.errors import CoincideError
 from coincide.formula.evaluation import evaluate

@@ -92,6 +92,13 @@ def test_a_group_may_lack_a_class_that_priors_name():
     assert results["a"].priors == pytest.approx([2 / 3, 1 / 3])
 
 
+def test_groups_print_as_names_and_no_note_is_hidden_in_silence():
+    table = {"year": np.repeat(range(2000, 2030), 2), "x": ["a", None] * 30, "w": range(1, 61)}
+    printed = repr(coincidences("~ x", table, by="year", weights="w"))
+    assert "2001" in printed and "2,001" not in printed
+    assert "holds 10 more" in printed
+
+
 def test_a_misspelt_common_option_is_recognised():
     with pytest.raises(CoincideError, match="Did you mean 'weights'"):
         coincide.bayes_error("y ~ x", SMALL, wieghts="x")

@@ -149,5 +149,5 @@ def test_a_class_and_a_value_that_the_draw_misses_still_count():
 def test_windows_that_many_columns_blur_are_named_or_refused():
     assert "almost nothing" in coincide.coincidences("~ .", normal(100, 100)).notes[0]
     assert "almost nothing" not in repr(coincide.coincidences("~ .", normal(1000, 8)))
-    with pytest.raises(coincide.CoincideError, match="200 numeric columns.*Name fewer"):
+    with pytest.raises(coincide.CoincideError, match=r"200 numeric columns.*Name fewer"):
         coincide.coincidences("~ .", normal(16_000, 200))

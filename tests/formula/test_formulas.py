@@ -260,3 +260,14 @@ def test_the_callers_variables_never_stand_in_for_a_column():
 def test_formulas_past_a_limit_are_refused(formula):
     with pytest.raises(CoincideError, match=r"limit|deep|terms|middle"):
         parse(formula, COLUMNS)
+
+
+@pytest.mark.parametrize("formula", ["y ~ . - C(id)", "y ~ near(age, 2) + a - near(age, 5)"])
+def test_removing_a_term_that_is_not_there_does_not_quietly_keep_its_column(formula):
+    with pytest.raises(CoincideError, match="no such term to remove"):
+        units(formula)
+
+
+def test_in_takes_a_list_and_not_another_column():
+    with pytest.raises(CoincideError, match="then a list"):
+        coincidences("~ I(a in b)", {"a": [1, 2], "b": [2, 3]})
