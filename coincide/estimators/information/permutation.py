@@ -26,6 +26,10 @@ _MOST_SINGLES = 12  # of the narrower side, each of which takes its own shuffled
 
 def independence_pvalue(sample: Sample) -> float:
     """Return the share of tables, shuffled or observed, that show as much dependence."""
+    if sample.groups is not None and sample.lag:
+        # No one shuffle keeps both kinds of dependent rows together, so both must reject.
+        each = replace(sample, lag=0), replace(sample, groups=None)
+        return max(map(independence_pvalue, each))
     rng = np.random.default_rng(sample.seed)
     sample = _draws(sample, rng)
     (left_fine, left_coarse, *lefts), (right_fine, right_coarse, *rights) = (
@@ -71,7 +75,7 @@ def _draws(sample: Sample, rng: np.random.Generator) -> Sample:
     if _has_copies(sample):
         sample = replace(sample, weights=np.ones(len(sample), np.int64))
     sample = units(sample, most, rng)
-    if sample.groups is not None and not sample.lag:
+    if sample.groups is not None:
         # Within a group, rows are sorted by value, which would survive the shuffle of groups.
         sample = sample.take(np.lexsort((rng.random(len(sample)), sample.groups)))
     return sample

@@ -132,3 +132,12 @@ def test_a_sharp_edge():
     truth = math.log2(math.pi / math.e)
     assert found.estimate == pytest.approx(truth, abs=0.06)
     assert found.interval[0] <= truth <= found.interval[1]
+
+
+def test_a_lag_beside_groups_does_not_make_chance_look_like_dependence():
+    group, pvalues = np.repeat(np.arange(20), 30), []
+    for seed in range(10):
+        a, b = np.random.default_rng(seed).choice(list("uvw"), (2, 20))[:, group]
+        table = {"a": a, "b": b, "group": group}
+        pvalues.append(coincide.mutual_information("a ~ b", table, groups="group", lag=1).pvalue)
+    assert np.mean(np.array(pvalues) < 0.05) <= 0.2
