@@ -107,10 +107,10 @@ def plot_growth(points: Sequence[Record], measure: str, ax: Any) -> Any:
         [point[name] for point in points]
         for name in ("rows", "achieved", "estimate", "low", "high")
     )
-    if low[0] is not None:
-        ax.fill_between(sizes, low, high, color=PALE, alpha=0.5, linewidth=0)
     ax.plot(sizes, achieved, "o-", color="0.35", label="a model got")
     ax.plot(sizes, estimate, "o-", color=MAIN, label=f"minimum {measure}")
+    if low[0] is not None:
+        ax.fill_between(sizes, low, high, color=PALE, alpha=0.5, linewidth=0, label="its interval")
     ax.set(xscale="log", xlabel="Rows", ylabel=measure.capitalize())
     ax.set_ylim(0, max(1.1 * ax.get_ylim()[1], 0.01))
     ax.set_xticks(sizes, map(shown, sizes))
