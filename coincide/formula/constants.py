@@ -77,4 +77,4 @@ def beside_dates(value: Any, dated: Column, *, is_factor: bool) -> Any:
             f"Beside dates, {value} has no unit. Write a duration such as '30d', or a date such "
             "as '2024-01-31'."
         )
-    return value
+    return np.timedelta64(0, "us") if is_number and not is_factor else value

@@ -190,7 +190,12 @@ class _Trial:
 
     def survives_gaps(self) -> Iterator[str]:
         table = copy.deepcopy(self.table)
-        for name, gap in {"x": np.nan, "v": np.nan, "c": None, "t": np.datetime64("NaT")}.items():
+        for name, gap in {
+            "x": np.nan,
+            "v": np.nan,
+            "c": None,
+            "t": np.datetime64("NaT", "us"),
+        }.items():
             table[name][::7] = gap
         try:
             yield from self._outside(self._run(table))

@@ -23,7 +23,8 @@ watchers = []
 
 
 def audit(event, arguments):
-    if watchers and event.startswith(WATCHED):
+    # To word a syntax error, Python 3.13 looks for the file "<string>".
+    if watchers and event.startswith(WATCHED) and (event, *arguments[:1]) != ("open", "<string>"):
         files = [frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe())]
         if not any(loader in file for file in files for loader in LOADERS):
             watchers[0].append((event, arguments))

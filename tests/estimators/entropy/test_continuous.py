@@ -145,7 +145,7 @@ def test_counts_on_measurements(digits):
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1e200])
-def test_extreme_units_only_shift_the_entropy(unit):
+def test_one_column_in_extreme_units(unit):
     x, y = np.random.default_rng(0).normal(size=(2, 1000))
     found = coincide.entropy("~ x + y", {"x": x * unit, "y": y})
     assert found.estimate - math.log2(unit) == pytest.approx(2 * NORMAL, abs=0.15)
