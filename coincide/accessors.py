@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from coincide.errors import suggest
+from coincide.errors import CoincideError, suggest
 
 PACKAGE = "coincide"
 
@@ -19,10 +19,15 @@ def is_verb(value: object) -> bool:
 
 
 def pipeable(verb: Callable[..., Any]) -> Callable[..., Any]:
-    """Let a verb also take its data first, which is where `pipe` puts it."""
+    """Let a verb also take its data first, as `pipe` gives it, and hint at misspelt options."""
+    parameters = inspect.signature(verb).parameters
+    takes_any = any(one.kind == one.VAR_KEYWORD for one in parameters.values())
 
     @functools.wraps(verb)
     def either_way(*arguments: Any, **options: Any) -> Any:
+        if not takes_any and (unknown := [name for name in options if name not in parameters]):
+            hint = suggest(unknown[0], list(parameters)[2:], shown=20)
+            raise CoincideError(f"{verb.__name__} has no option {unknown[0]!r}. {hint}")
         match arguments:
             case [data] if "formula" in options:
                 return verb(data=data, **options)

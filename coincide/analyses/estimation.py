@@ -25,9 +25,11 @@ def find_estimator(
     if not isinstance(found, Estimator):
         found = registry().find(f"{quantity} estimator", found)
     for option in options:
+        if option in COMMON and option not in found.options:
+            raise CoincideError(f"{option} has no meaning for {quantity}. Leave it out.")
         if option not in found.options:
             own = ["order" if name == "orders" else name for name in found.options]  # as verbs say
-            meant = nearest(option, [name for name in (*own, *COMMON) if name != option])
+            meant = nearest(option, [*own, *COMMON])
             hint = suggest(option, meant or own) or "It has no options of its own."
             raise CoincideError(f"The estimator {found.name!r} has no option {option!r}. {hint}")
     return found

@@ -172,7 +172,9 @@ class Reader:
                 case Call("np.negative", (Constant(int() | float() as value),)):
                     values.append(-value)
                 case _:
-                    raise place.error("A list can hold only numbers and strings.")
+                    raise place.error(
+                        "A list can hold only numbers and strings. Join terms with +."
+                    )
         return constant(values)
 
     def _call(self, node: ast.Call, depth: int) -> Expression:

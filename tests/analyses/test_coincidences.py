@@ -102,6 +102,10 @@ def test_groups_print_as_names_and_no_note_is_hidden_in_silence():
 def test_a_misspelt_common_option_is_recognised():
     with pytest.raises(CoincideError, match="Did you mean 'weights'"):
         coincide.bayes_error("y ~ x", SMALL, wieghts="x")
+    with pytest.raises(CoincideError, match="Did you mean 'groups'"):
+        coincidences("y ~ x", SMALL, group="x")
+    with pytest.raises(CoincideError, match="priors has no meaning for entropy"):
+        coincide.entropy("~ x", SMALL, priors="equal")
 
 
 def test_a_series_in_another_order_than_the_table_is_refused():
