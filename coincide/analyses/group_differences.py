@@ -11,7 +11,7 @@ import numpy as np
 
 from coincide.analyses.entropy_runs import method_with_options, unit_of
 from coincide.analyses.estimation import run_estimator
-from coincide.analyses.options import By, Missing, Options, Priors, check_choice
+from coincide.analyses.options import By, Missing, Options, Priors, check_choice, places_of
 from coincide.analyses.request import Prepared, analyse
 from coincide.analyses.result import Grouped
 from coincide.analyses.shared_information import (
@@ -20,6 +20,7 @@ from coincide.analyses.shared_information import (
     in_units,
     public_details,
     pvalue_of,
+    without_ids,
 )
 from coincide.display.summary import Grid, Summary, shown
 from coincide.errors import CoincideError, listing, suggest
@@ -136,6 +137,7 @@ def divergence(
     unit, nats = ("", 1.0) if kind == "mmd" else (unit_of(base), math.log(base))
 
     def estimate(prepared: Prepared) -> Divergence:
+        prepared = without_ids(prepared)
         sample = for_information(prepared.sample)
         pairs, found = [], []
         for first, second in _pairs(sample.classes, kind, reference):
@@ -192,9 +194,7 @@ def _checked_order(kind: str, order: Any) -> float:
 
 def _pairs(classes: Sequence[object], kind: str, reference: Any) -> list[tuple[int, int]]:
     if reference is not None:
-        # By value, or else by text, which is all that a command line can give.
-        place: dict[Any, int] = {str(name): at for at, name in enumerate(classes)}
-        place |= {name: at for at, name in enumerate(classes)}
+        place = places_of(classes)
         if isinstance(reference, list | dict) or reference not in place:
             raise CoincideError(
                 f"The reference {reference!r} is no group. {suggest(reference, classes)}"

@@ -64,7 +64,7 @@ class Options:
         """Return the given shares of these classes. A group of `by` may lack some of the named."""
         priors = self.priors
         if self.by_columns and isinstance(priors, Mapping):
-            present = _places(classes)
+            present = places_of(classes)
             priors = {name: share for name, share in priors.items() if name in present}
         return priors_from(priors, classes)
 
@@ -108,7 +108,8 @@ def weights_from(column: Column, fractional: bool) -> np.ndarray:
         raise CoincideError(
             f"The weights {column.name!r} hold fractions such as {values[~whole][0]:g}, but here "
             "a weight is a count of rows. Fractional weights work only with trees and with "
-            "the entropy estimator 'frequencies'."
+            "the entropy estimator 'frequencies'. For survey weights, round them, and pass "
+            "groups with a different value for each row."
         )
     return values
 
@@ -134,14 +135,14 @@ def priors_from(priors: Priors, classes: Sequence[object]) -> np.ndarray | None:
     return shares / shares.sum()
 
 
-def _places(classes: Sequence[object]) -> dict[Any, int]:
+def places_of(classes: Sequence[object]) -> dict[Any, int]:
     """Find classes by value, or else by text, which is all that a command line can give."""
     by_text: dict[Any, int] = {str(name): at for at, name in enumerate(classes)}
     return by_text | {name: at for at, name in enumerate(classes)}
 
 
 def _in_class_order(priors: dict[Any, Any], classes: Sequence[object]) -> list[Any]:
-    place = _places(classes)
+    place = places_of(classes)
     for name in priors:
         if name not in place:
             raise CoincideError(

@@ -148,6 +148,13 @@ class Grouped(Readable, Mapping[Any, R], Generic[R]):
         own = [f"{g}: {n}" for g, result in self.items() for n in result.notes if n not in shared]
         return (*self.skipped.values(), *shared, *own)
 
+    @property
+    def leading_notes(self) -> tuple[str, ...]:
+        """As many of the notes as are printed."""
+        notes = self.notes
+        more = len(notes) - _MOST_NOTES
+        return (*notes[:_MOST_NOTES], f"`notes` holds {more:,} more.") if more > 0 else notes
+
     def to_dict(self) -> dict[Any, dict[str, Any]]:
         """Return each group's `to_dict()`. A key that JSON cannot hold becomes text."""
         simple = int | float | str | None
@@ -176,7 +183,4 @@ class Grouped(Readable, Mapping[Any, R], Generic[R]):
             return str(value) if name in keys and value is not None else value  # 2020, not 2,020
 
         grid = Grid(names, [[cell(name, record.get(name)) for name in names] for record in records])
-        notes = self.notes
-        if (more := len(notes) - _MOST_NOTES) > 0:
-            notes = (*notes[:_MOST_NOTES], f"`notes` holds {more:,} more.")
-        return Summary(f"Results by {', '.join(self.by)}", grids=[grid], notes=notes)
+        return Summary(f"Results by {', '.join(self.by)}", grids=[grid], notes=self.leading_notes)

@@ -24,6 +24,7 @@ from coincide.analyses.result import Grouped, Result
 from coincide.display.summary import Summary, shown
 from coincide.errors import CoincideError, counted
 from coincide.estimators.entropy.renyi import clipped
+from coincide.estimators.identifiers import without_named_ids
 from coincide.estimators.sample import Sample
 from coincide.registry import Estimate, Estimator, registry
 
@@ -132,7 +133,7 @@ def mutual_information(
     def estimate(prepared: Prepared) -> Information:
         if not prepared.sample.left:
             raise CoincideError('Mutual information needs two sides, as in "label ~ x".')
-        prepared = _with_labels_only(prepared)
+        prepared = without_ids(_with_labels_only(prepared))
         sample = for_information(prepared.sample)
         if by_entropies:
             found = _from_entropies(method, prepared.sample, orders[0], own)
@@ -157,6 +158,12 @@ def mutual_information(
 
     fractional = method.fractional_weights
     return analyse(formula, data, options, estimate, left="terms", fractional_weights=fractional)
+
+
+def without_ids(prepared: Prepared) -> Prepared:
+    """In a table that is sorted by its label, a serial number would tell all about it."""
+    sample, notes = without_named_ids(prepared.sample)
+    return replace(prepared, sample=sample, notes=(*notes, *prepared.notes))
 
 
 def _serves_entropy_only(estimator: str | Estimator) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from coincide.analyses.sampling import Sampler
+from coincide.data.codes import as_category
 from coincide.data.column import Column
 from coincide.data.measurements import may_be_measured, measured
 from coincide.data.tables import Table, counts_of, take
@@ -15,6 +16,7 @@ from coincide.formula.operations import ORDERINGS
 
 _FEW_LEVELS = 10  # which serve as well as categories
 _TRIAL_ROWS = 50
+_SMOOTH = 4  # standard errors
 
 
 def with_measurements(
@@ -29,11 +31,21 @@ def with_measurements(
     readings = {name: measured(table[name]) for name in table if name in needed or name in bare}
     found = {name: reading for name, reading in readings.items() if reading is not None}
     # Whole numbers may be codes, and are counted as such. A learner takes them as numbers where
-    # the table keeps other numbers as text too, or where as codes they would teach it nothing.
+    # the table keeps other numbers as text too, where as codes they would teach it nothing, or
+    # where their order bears on the label.
     whole = {name for name in found if name not in needed and found[name].column.is_integer}
     learning = sampler.left == "classes" and not for_counts
     habit = any(found[name].column.kind == "number" for name in found.keys() - whole)
-    codes = {name for name in whole if not (learning and (habit or _is_sparse(table[name], table)))}
+    codes = {
+        name
+        for name in whole
+        if not learning
+        or not (
+            habit
+            or _is_sparse(table[name], table)
+            or _is_smooth(found[name].column, table, sampler)
+        )
+    }
     found = {name: reading for name, reading in found.items() if name not in codes}
     for name, (column, doubt) in found.items():
         if doubt:
@@ -83,3 +95,14 @@ def _is_sparse(column: Column, table: Table) -> bool:
     """Whether most of the values occur only once."""
     sizes = np.bincount(column.values + 1, counts_of(table))[1:]
     return bool(2 * np.count_nonzero(sizes == 1) > np.count_nonzero(sizes))
+
+
+def _is_smooth(numbers: Column, table: Table, sampler: Sampler) -> bool:
+    """Whether adjacent numbers lean to the same class, as codes would do only by chance."""
+    labels = as_category(table[sampler.formula.left[0].columns[0]]).values + 1
+    places, counts = as_category(numbers).values + 1, counts_of(table)
+    common = labels == np.bincount(labels, counts).argmax()
+    surplus = np.bincount(places, counts * (common - np.average(common, weights=counts)))
+    leanings = surplus[1:] / np.sqrt(np.maximum(np.bincount(places, counts)[1:], 1))
+    products = leanings[1:] * leanings[:-1]
+    return bool(products.sum() > _SMOOTH * np.linalg.norm(products))

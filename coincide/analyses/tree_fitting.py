@@ -14,6 +14,8 @@ from coincide.analyses.tree_result import Tree
 from coincide.data.codes import joint_category
 from coincide.errors import CoincideError, listing
 from coincide.estimators.folds import deal_folds
+from coincide.estimators.identifiers import without_named_ids
+from coincide.estimators.repeats import COPIES_NOTE, SURVEY_NOTE, is_weighted, observations
 from coincide.estimators.sample import Sample
 from coincide.registry import Criterion
 from coincide.trees.binding import bind
@@ -102,20 +104,23 @@ def tree_of(
     settings: Settings | None = None,
 ) -> Tree:
     """Fit a tree to a prepared sample, whose labels and weights a caller may have replaced."""
-    sample, classes = prepared.sample, prepared.sample.classes
+    settings = settings or Settings()
+    sample, are_counts, screening = _screened(prepared.sample, settings)
+    classes = sample.classes
     inputs, values, notes = inputs_of(sample.features)
-    weights, scale = _effective(sample.weights), _class_scale(sample)
+    weights = sample.weights.astype(np.float64) if are_counts else _effective(sample.weights)
+    scale = _class_scale(sample)
     wanted: Any = [criterion]
     if isinstance(criterion, str) and criterion == "auto":
         work = weights.sum() * len(inputs) * len(classes)
         wanted = _AUTO if work <= _MOST_WORK_FOR_A_CHOICE else _AUTO[:1]
     criteria = [bind(one, classes, _ranks(sample)) for one in wanted]
-    settings = settings or Settings()
     unordered = _unordered(inputs, settings.multiway)
     if not inputs:  # the grower needs a column, and never splits a constant one
         values, unordered = np.zeros((1, len(sample))), np.zeros(1, bool)
     table = sorted_table(values, unordered, sample.labels, weights, sample.workers)
-    fitted = fit(table, criteria, scale, settings, partial(_deal, sample, weights), sample.workers)
+    deal = partial(_deal, sample, None if are_counts else weights)
+    fitted = fit(table, criteria, scale, settings, deal, sample.workers)
     leaves = leaves_of(fitted.shape, values)
     counts = class_counts(fitted.shape, leaves, sample.labels, sample.weights, len(classes))
     shape, used = finished(fitted.shape, inputs, values)
@@ -130,11 +135,25 @@ def tree_of(
         Model(shape, used, kinds, _class_array(sample), counts, scale, spellings),
         formula=formula,
         label=":".join(feature.name for feature in sample.left),
-        terms=[feature.name for feature in sample.features],
+        terms=[feature.name for feature in prepared.sample.features],
         criterion=name,
         held_out_error=fitted.held_out_error,
-        **prepared.common(*notes),
+        **prepared.common(*notes, *screening),
     )
+
+
+def _screened(sample: Sample, settings: Settings) -> tuple[Sample, bool, list[str]]:
+    """Keep pruning from scoring rows that the tree knows by heart.
+
+    Returns the sample, whether its weights count independent rows, and notes.
+    """
+    are_counts = sample.weights.dtype.kind == "i"
+    if not settings.prune:
+        return sample, are_counts, []
+    sample, notes = without_named_ids(sample)
+    if (distinct := observations(sample)) is None:
+        return sample, are_counts, notes
+    return distinct, False, [*notes, SURVEY_NOTE if is_weighted(sample) else COPIES_NOTE]
 
 
 def _unordered(inputs: Sequence[Input], multiway: bool) -> np.ndarray:
@@ -156,19 +175,18 @@ def _class_scale(sample: Sample) -> np.ndarray:
     return scale
 
 
-def _deal(sample: Sample, weights: np.ndarray, turn: int) -> list[Fold]:
-    """Five folds. Whole weights are dealt unit by unit, and fractions with their rows."""
-    whole = sample.weights.dtype.kind == "i"
-    rows = sample.rows if whole else replace(sample.rows, weights=np.ones(len(sample), int))
+def _deal(sample: Sample, shares: np.ndarray | None, turn: int) -> list[Fold]:
+    """Five folds. Counts are dealt unit by unit; a row with one of the `shares` stays whole."""
+    rows = (
+        sample.rows if shares is None else replace(sample.rows, weights=np.ones(len(sample), int))
+    )
     folds = deal_folds(rows, sample.order, 5, np.random.default_rng([sample.seed, turn]))
-    unit = 1.0 if whole else weights
+    unit = 1.0 if shares is None else shares
     return [(fold.train * unit, fold.test * unit) for fold in folds]
 
 
 def _effective(weights: np.ndarray) -> np.ndarray:
-    """Counts as they are; fractions scaled to add up to Kish's effective number of rows."""
-    if weights.dtype.kind == "i":
-        return weights.astype(np.float64)
+    """Scale weights to add up to Kish's effective number of rows."""
     relative = weights / weights.max()
     return relative * (relative.sum() / (relative**2).sum())
 

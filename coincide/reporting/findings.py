@@ -147,7 +147,7 @@ def report(
     given = Predictions.of(predictions, data)
 
     def compute(prepared: Prepared) -> Report:
-        guesses = None if predictions is None else given.read(prepared)
+        prepared, guesses = (prepared, None) if predictions is None else given.read(prepared)
         return _report_of(prepared, formula.strip(), guesses)
 
     extras = {"predictions": given.values}

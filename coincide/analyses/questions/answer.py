@@ -12,7 +12,7 @@ from coincide.estimators.questions.inquiry import Inquiry
 
 Interval = tuple[float, float] | None
 
-_MOST_GROUPS, _MOST_GRIDS, _MOST_NOTES = 30, 6, 20
+_MOST_GROUPS, _MOST_GRIDS = 30, 6
 _BALANCED = (
     "Since a class is rare, these answers use the balanced error, which weighs the classes "
     "equally. Give priors to choose other weights."
@@ -76,7 +76,7 @@ class Answers(Grouped[A]):
             for group, answer in (shown if len(self) <= _MOST_GRIDS else ())
             for grid in answer.summary().grids
         ]
-        return Summary(f"Answers by {', '.join(self.by)}", facts, grids, self.notes[:_MOST_NOTES])
+        return Summary(f"Answers by {', '.join(self.by)}", facts, grids, self.leading_notes)
 
 
 def shared_fields(prepared: Prepared, inquiry: Inquiry, *notes: str) -> dict[str, Any]:

@@ -118,7 +118,7 @@ def headroom(
     given = Predictions.of(predictions, data)
 
     def compute(prepared: Prepared) -> Headroom:
-        guesses = given.read(prepared)
+        prepared, guesses = given.read(prepared)
         return headroom_of(Regions(prepared, Inquiry.of(prepared.sample)), guesses)
 
     extras = {"predictions": given.values}

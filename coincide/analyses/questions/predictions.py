@@ -1,11 +1,12 @@
 """A user's predictions, in whichever form, as positions in the classes or as class shares."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from coincide.analyses.options import places_of
 from coincide.analyses.questions.answer import whole_label
 from coincide.analyses.request import Prepared
 from coincide.data.codes import as_category, observed
@@ -13,6 +14,8 @@ from coincide.data.column import Column
 from coincide.data.source import open_source
 from coincide.data.typed import is_a
 from coincide.errors import CoincideError, counted, listing
+
+_REVERSED = 4  # standard errors by which a probability must favour the wrong class
 
 
 @dataclass(frozen=True)
@@ -31,8 +34,8 @@ class Predictions:
         values = given.to_numpy()
         return Predictions(values[:, 0] if values.shape[1] == 1 else values, list(given.columns))
 
-    def read(self, prepared: Prepared) -> np.ndarray:
-        """Return each row's class (-1 for one that these rows lack), or its shares.
+    def read(self, prepared: Prepared) -> tuple[Prepared, np.ndarray]:
+        """Return any further note, and each row's class (-1 if these rows lack it) or its shares.
 
         Shares have a column for each class, and a last for the likeliest that these rows lack.
         """
@@ -43,8 +46,9 @@ class Predictions:
                 "that has a label, or leave those rows out."
             )
         if column.kind == "vector":
-            return self._shares(column.values, prepared)
-        return _classes(column, classes, in_group=prepared.members is not None)
+            return prepared, self._shares(column.values, prepared)
+        found = _classes(column, classes, in_group=prepared.members is not None)
+        return (prepared, found) if found.ndim == 1 else _oriented(prepared, found)
 
     def _shares(self, shares: np.ndarray, prepared: Prepared) -> np.ndarray:
         classes, header = prepared.sample.classes, list(self.header)
@@ -64,6 +68,20 @@ class Predictions:
             lacking = set(_places(every_class, header).tolist()) - {-1, *places}
             absent = shares[:, sorted(lacking)].max(1, initial=0)
         return np.column_stack([shares[:, places], absent])
+
+
+def _oriented(prepared: Prepared, shares: np.ndarray) -> tuple[Prepared, np.ndarray]:
+    """Of "fraud" and "ok", people give the probability of fraud, although it sorts first."""
+    sample = prepared.sample
+    if not all(isinstance(name, str) for name in sample.classes):
+        return prepared, shares
+    second, labels = shares[:, 1], sample.labels
+    covariance = np.mean((second - second.mean()) * (labels - labels.mean()))
+    if covariance >= -_REVERSED * second.std() * labels.std() / np.sqrt(len(labels)):
+        return prepared, shares
+    name = _by_value(sample.classes)[0]
+    note = f"The predictions are read as probabilities of {name!r}, in whose rows they are higher."
+    return replace(prepared, notes=(note, *prepared.notes)), shares[:, [1, 0, 2]]
 
 
 def _sorted_classes(prepared: Prepared) -> list[Any]:
@@ -104,8 +122,7 @@ def _classes(column: Column, classes: Sequence[Any], in_group: bool) -> np.ndarr
 
 def _places(wanted: Sequence[Any], among: Sequence[Any]) -> np.ndarray:
     """Match by value, or else by text. What is not found is -1."""
-    place: dict[Any, int] = {str(name): at for at, name in enumerate(among)}
-    place |= {name: at for at, name in enumerate(among)}
+    place = places_of(among)
     return np.array([place.get(name, place.get(str(name), -1)) for name in wanted])
 
 

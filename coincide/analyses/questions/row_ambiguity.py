@@ -109,7 +109,10 @@ class Ambiguity(Answer):
             f"{counted(ambiguous, 'row')} {'is' if ambiguous == 1 else 'are'} truly ambiguous"
         )
         facts = [
-            (verdict.capitalize(), f"{count:,} ({percent(count / self.rows)}): {meaning}")
+            (
+                verdict.capitalize(),
+                f"{count:,} ({percent(count / sum(self.counts.values()))}): {meaning}",
+            )
             for (verdict, count), meaning in zip(self.counts.items(), _MEANINGS, strict=True)
         ]
         doubted = np.flatnonzero(self.verdict == LOOKS_WRONG)
@@ -161,7 +164,7 @@ class Ambiguities(Grouped[Ambiguity]):
     def summary(self) -> Summary:
         rows = [[str(group), *result.counts.values()] for group, result in self.items()]
         grid = Grid([", ".join(self.by), *VERDICTS], rows)
-        return Summary(f"Rows by {', '.join(self.by)}", grids=[grid], notes=self.notes[:20])
+        return Summary(f"Rows by {', '.join(self.by)}", grids=[grid], notes=self.leading_notes)
 
 
 def ambiguity(
@@ -205,7 +208,8 @@ def ambiguity_of(prepared: Prepared, inquiry: Inquiry, input_rows: int = 0) -> A
         every[sample.positions] = values
         return every
 
-    sizes = np.bincount(found.verdicts, sample.weights, len(VERDICTS))
+    counts = None if inquiry.study.screened.surveyed else sample.weights
+    sizes = np.bincount(found.verdicts, counts, len(VERDICTS))
     return Ambiguity(
         classes=list(sample.classes),
         counts=dict(zip(VERDICTS, map(int, sizes), strict=True)),

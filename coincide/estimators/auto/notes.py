@@ -14,6 +14,8 @@ from coincide.estimators.auto.limit import Limit, possible
 from coincide.estimators.auto.screening import Screened
 from coincide.estimators.auto.study import Study
 from coincide.estimators.error.rates import error_rate
+from coincide.estimators.identifiers import subject_note
+from coincide.estimators.repeats import SURVEY_NOTE
 
 SMALL_CLASS = 10
 NAMED_IDENTIFIERS, NAMED_GIVEAWAYS = 8, 3
@@ -100,11 +102,9 @@ def _never_learnt(study: Study) -> list[object]:
 
 def _on_screening(screened: Screened) -> Iterator[str]:
     if screened.surveyed:
-        yield (
-            "The weights are taken as survey weights, not as counts: the units of a weighted row "
-            "never differ in label, although neighbouring rows do. Each row is one observation, "
-            "and its weight gives its share of the population."
-        )
+        yield SURVEY_NOTE
+    if screened.subject:
+        yield subject_note(screened.subject)
     if names := screened.constants:
         verb = "are" if len(names) > 1 else "is"
         yield f"{listing(names)} {verb} constant, and {verb} left out."

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from coincide.estimators.auto.identifiers import identifiers
-from coincide.estimators.auto.repeats import has_survey_weights, is_weighted, originals
 from coincide.estimators.equal_rows import exact_cells
+from coincide.estimators.identifiers import identifiers, with_subjects_as_groups, without
+from coincide.estimators.repeats import has_survey_weights, is_weighted, originals
 from coincide.estimators.sample import Sample
 from coincide.formula.feature import Feature
 
@@ -23,6 +23,7 @@ class Screened:
         stand_in: Each given row's row here, which for a copy is the row that it repeats.
         surveyed: Whether a row is one observation, whatever its weight. The sample then has a
             group for each row, unless it had groups already.
+        subject: The id that became the sample's groups, if one did.
     """
 
     sample: Sample
@@ -33,13 +34,15 @@ class Screened:
     identifiers: tuple[str, ...]
     copies: int
     surveyed: bool
+    subject: str | None
 
 
 def screen(sample: Sample) -> Screened:
     constants = tuple(f.name for f in sample.features if _is_constant(f))
-    sample = _without(sample, constants)
+    sample = without(sample, constants)
+    sample, subject = with_subjects_as_groups(sample)
     named = identifiers(sample)
-    sample = _without(sample, named)
+    sample = without(sample, named)
     cells, size = exact_cells(sample), sample.weights.sum()
 
     original, copied = originals(sample, cells)
@@ -48,27 +51,20 @@ def screen(sample: Sample) -> Screened:
         kept, stand_in = np.unique(original, return_inverse=True)
         sample = replace(sample, weights=np.where(copied, 1, sample.weights)).take(kept)
         named += identifiers(sample)  # their values repeated with the copies
-        sample = _without(sample, named)
+        sample = without(sample, named)
         cells = exact_cells(sample)
 
     surveyed = False
     if is_weighted(sample):
         serial = identifiers(replace(sample, weights=np.ones_like(sample.weights)))
-        respondents = _without(sample, serial)
+        respondents = without(sample, serial)
         their_cells = exact_cells(respondents)
         if surveyed := has_survey_weights(respondents, their_cells):
             sample, cells, named = respondents, their_cells, named + serial
     if surveyed and sample.groups is None:
         sample = replace(sample, groups=np.argsort(sample.order))
     copies = int(size - sample.weights.sum())
-    return Screened(sample, cells, kept, stand_in, constants, named, copies, surveyed)
-
-
-def _without(sample: Sample, names: tuple[str, ...]) -> Sample:
-    features = tuple(feature for feature in sample.features if feature.name not in names)
-    if len(features) == len(sample.features):
-        return sample
-    return replace(sample, features=features, units=())
+    return Screened(sample, cells, kept, stand_in, constants, named, copies, surveyed, subject)
 
 
 def _is_constant(feature: Feature) -> bool:

@@ -134,8 +134,11 @@ def signed_sum(added: Sequence[Estimate], taken: Sequence[Estimate]) -> Estimate
 
 
 def clipped(found: Estimate, least: float, most: float = math.inf) -> Estimate:
+    """Hold an estimate within bounds. One that is raised takes its upper end along."""
+
     def clip(value: float) -> float:
         return float(max(least, min(value, most)))
 
-    interval = found.interval and (clip(found.interval[0]), clip(found.interval[1]))
+    raised = least - found.estimate if -math.inf < found.estimate < least else 0.0
+    interval = found.interval and (clip(found.interval[0]), clip(found.interval[1] + raised))
     return Estimate(clip(found.estimate), interval, found.notes, found.details)

@@ -24,7 +24,7 @@ def measure(interface, job, path, small):
             warm_up()
         call = make(job, path)
         reset_peak_memory()
-        seconds, value = best_time(call, repeats=5, patience=0.7)
+        seconds, value = best_time(call, repeats=5, patience=1.5)
     except CoincideError:
         return "refused"
     return seconds, value if interface == "command" else peak_memory()

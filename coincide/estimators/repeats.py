@@ -6,17 +6,29 @@ also always agree in their label. Held-out rows would then be known by heart.
 
 from __future__ import annotations
 
-import numpy as np
-from scipy.spatial import KDTree
+from dataclasses import replace
 
-from coincide.data.codes import sort_keys
-from coincide.estimators.equal_rows import first_rows
+import numpy as np
+
+from coincide.data.codes import examples, sort_keys
+from coincide.data.distinct import sum_by
+from coincide.estimators.equal_rows import exact_cells, first_rows
 from coincide.estimators.sample import Sample
 
 CONTINUOUS = 20  # distinct values
 IMPLAUSIBLE, UNLIKELY = 0.05, 0.5  # repeats that chance would give a row
 DISAGREEING = 0.05
 PROBED_ROWS, PROBED_AXES = 20_000, 6
+HEAVY, FEWEST_TWINS = 20, 10  # units that would not all agree by chance; cells listed twice
+SURVEY_NOTE = (
+    "The weights are taken as survey weights, not as counts: the units of a weighted row never "
+    "differ in label, although neighbouring rows do. Each row is one observation, and its weight "
+    "gives its share of the population."
+)
+COPIES_NOTE = (
+    "Rows that repeat exactly never differ in label, although neighbouring rows do. So each counts "
+    "as one observation, weighted by its copies."
+)
 
 
 def originals(sample: Sample, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -48,21 +60,40 @@ def has_survey_weights(sample: Sample, cells: np.ndarray) -> bool:
     Independent units would disagree about as often as neighbours, so these are not independent.
     """
     first, sizes = first_rows(sample, cells), np.bincount(cells, sample.weights)
-    chance = _chance_of_repeat(sample, first)
+    chance, labels = _chance_of_repeat(sample, first), sample.labels[first]
     continuous = chance < len(first)
-    suspect = continuous & (chance * _share_of_levels(sample, first) < UNLIKELY) & (sizes > 1)
-    if sizes[suspect].sum() < IMPLAUSIBLE * sizes.sum():
-        return False
-    labels = sample.labels[first]
-    mixed = np.count_nonzero(np.bincount(cells, sample.labels != labels[cells])[suspect])
+    mixed = np.bincount(cells, sample.labels != labels[cells]) > 0
     # Two respondents may be equal by chance. They then agree at least as often as they differ,
     # whereas a table of counts lists a row and its label only once.
-    twins = np.count_nonzero(np.bincount(cells, sample.labels == labels[cells])[suspect] > 1)
-    if mixed > 1 + 0.002 * suspect.sum() + 2 * twins:
+    twins = np.bincount(cells, sample.labels == labels[cells]) > 1
+    lone = continuous & (chance * _share_of_levels(sample, first) < UNLIKELY) & (sizes > 1)
+    by_lone = sizes[lone].sum() >= IMPLAUSIBLE * sizes.sum()
+    by_lone &= mixed[lone].sum() <= 1 + 0.002 * lone.sum() + 2 * twins[lone].sum()
+    # In coarser columns many respondents are equal, yet the others are pure at any weight.
+    heavy = continuous & ~mixed & (sizes >= HEAVY)
+    by_heavy = heavy.any() and twins.sum() >= max(FEWEST_TWINS, mixed.sum() / 2)
+    if not (by_lone or by_heavy):
         return False
     probed = np.arange(0, len(first), len(first) // PROBED_ROWS + 1)
-    differs = labels[probed] != labels[probed][_nearest(sample, first[probed])]
-    return bool(differs[suspect[probed]].sum() > 3 + 3 * mixed * len(probed) / len(first))
+    differs = np.zeros(len(first), bool)
+    differs[probed] = labels[probed] != labels[probed][_nearest(sample, first[probed])]
+    by_lone &= differs[lone].sum() > 3 + 3 * mixed[lone].sum() * len(probed) / len(first)
+    return bool(by_lone or (by_heavy and differs[heavy].sum() > max(10, 0.02 * len(probed))))
+
+
+def observations(sample: Sample) -> Sample | None:
+    """Return the distinct rows with their weights, unless their units may be independent."""
+    if sample.dependent or sample.weights.dtype.kind != "i":
+        return None
+    cells = exact_cells(sample)
+    if cells.max() + 1 == sample.weights.sum():
+        return None
+    kinds, places = np.unique(cells * len(sample.classes) + sample.labels, return_inverse=True)
+    weights = sum_by(places, sample.weights, len(kinds))
+    distinct = replace(sample.take(examples(places, len(kinds))), weights=weights)
+    # Repeated rows are judged as their counts would be, so that both give the same tree.
+    judged = (sample, cells) if is_weighted(sample) else (distinct, kinds // len(sample.classes))
+    return distinct if has_survey_weights(*judged) else None
 
 
 def is_weighted(sample: Sample) -> bool:
@@ -72,6 +103,8 @@ def is_weighted(sample: Sample) -> bool:
 
 def _nearest(sample: Sample, rows: np.ndarray) -> np.ndarray:
     """The place in `rows` of each one's nearest, by the ranks of a few columns, numbers first."""
+    from scipy.spatial import KDTree
+
     columns = [column for feature in sample.features for column in feature.columns]
     columns.sort(key=lambda column: column.kind == "category")
     axes = [key for column in columns[:PROBED_AXES] for key in sort_keys(column.take(rows))]
