@@ -32,6 +32,7 @@ CriterionLike = str | Criterion | Callable[..., float]
 # What "auto" chooses from. Each needs its own cross-validation, so large tables get the first.
 _AUTO = ("shannon", "gain_ratio")
 _MOST_WORK_FOR_A_CHOICE = 1_000_000  # rows × columns × classes
+_MOST_VALUES = 500_000_000  # rows × terms; growing holds about 20 bytes for each
 
 
 def tree(
@@ -104,6 +105,11 @@ def tree_of(
     settings: Settings | None = None,
 ) -> Tree:
     """Fit a tree to a prepared sample, whose labels and weights a caller may have replaced."""
+    if (size := len(prepared.sample) * len(prepared.sample.features)) > _MOST_VALUES:
+        raise CoincideError(
+            f"Rows × terms is {size:,}, and the limit for a tree is {_MOST_VALUES:,}. Name fewer "
+            "terms, or pass a file or a LazyFrame, from which a sample is drawn."
+        )
     settings = settings or Settings()
     sample, are_counts, screening = _screened(prepared.sample, settings)
     classes = sample.classes

@@ -162,3 +162,9 @@ def test_by_gives_a_tree_for_each_group():
 def test_a_bad_option_is_named(option):
     with pytest.raises(CoincideError, match=next(iter(option))):
         coincide.tree("y ~ .", noisy_table(20), **option)
+
+
+def test_a_table_too_large_to_grow_on_is_refused(monkeypatch):
+    monkeypatch.setattr("coincide.analyses.tree_fitting._MOST_VALUES", 100)
+    with pytest.raises(coincide.CoincideError, match="limit for a tree is 100"):
+        coincide.tree("y ~ .", noisy_table(200))

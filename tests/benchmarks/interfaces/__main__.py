@@ -1,6 +1,6 @@
 """Time each verb through each interface: python -m tests.benchmarks.interfaces --folder DIR
 
-It prints a Markdown table for each size. The tables, 4 GB in all, are written to DIR once.
+It prints a Markdown table for each size. The tables, 2.5 GB in all, are written to DIR once.
 """
 
 import argparse
@@ -32,8 +32,11 @@ def column(interface, jobs, path, small, limit):
                 try:
                     cells[job] = asked.get(limit)
                 except multiprocessing.TimeoutError:
-                    cells[job] = f"> {limit:g}"
-                    os.killpg(group, signal.SIGTERM)  # a command too
+                    try:
+                        os.killpg(group, signal.SIGTERM)  # a command too
+                        cells[job] = f"> {limit:g}"
+                    except ProcessLookupError:
+                        cells[job] = "died"
                     break
                 finally:
                     print(path.stem, interface, job, cells.get(job), file=sys.stderr, flush=True)
