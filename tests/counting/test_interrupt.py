@@ -29,7 +29,7 @@ def test_ctrl_c_stops_the_count_and_its_threads(threads):
     finally:
         signal.signal(signal.SIGINT, previous)
     for thread in threading.enumerate():
-        if thread.name.startswith("coincide"):
+        if thread.name.startswith("coincide") and thread.is_alive():  # one may still be starting
             thread.join()
     assert sum(pairs) < 30_000**2 / 20
 
