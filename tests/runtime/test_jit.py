@@ -25,8 +25,9 @@ print(outer(1))
 def run(tmp_path):
     (tmp_path / "main.py").write_text(MAIN)
 
-    def run(factor, step):
-        (tmp_path / "helper.py").write_text(HELPER.format(factor=factor, step=step))
+    def run(**edit):
+        if edit:  # older numba goes by a file's date
+            (tmp_path / "helper.py").write_text(HELPER.format(**edit))
         env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
         command = [sys.executable, "-B", "-c", "import main"]
         done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
@@ -37,5 +38,5 @@ def run(tmp_path):
 
 def test_only_a_run_that_compiles_says_so_and_edits_in_other_files_are_noticed(run):
     assert run(factor=2, step=0) == (2, 1)
-    assert run(factor=2, step=0) == (2, 0)
+    assert run() == (2, 0)
     assert run(factor=3, step=0) == (3, 1)
