@@ -15,12 +15,14 @@ plot_option = click.option(
 )
 
 
-def check_writable(path: str | None) -> None:
+def check_writable(path: str | None, *inputs: str) -> None:
     if path and not Path(path).expanduser().parent.is_dir():
         raise CoincideError(f"Cannot write {path!r}: there is no such folder.")
+    for data in inputs:
+        _check_not_input(path, data)
 
 
-def check_not_input(path: str | None, data: str) -> None:
+def _check_not_input(path: str | None, data: str) -> None:
     """`data` is the FILE argument, which may be a glob."""
     if path and (target := Path(path).expanduser()).exists():
         pattern = os.path.expanduser(data)

@@ -10,7 +10,7 @@ from coincide.analyses import tree_fitting
 from coincide.analyses.result import json_ready
 from coincide.analyses.tree_files import load_tree
 from coincide.cli.files import file_options, take_files
-from coincide.cli.outputs import check_not_input, check_plot, check_writable, plot_option, save_plot
+from coincide.cli.outputs import check_plot, check_writable, plot_option, save_plot
 from coincide.cli.verbs import call, json_option, show, verb_options
 from coincide.data.writing import csv_text, write_table
 from coincide.errors import CoincideError, listing
@@ -40,7 +40,7 @@ def tree(
     if arguments["by"] and (save or rules or sql):
         raise CoincideError("--by gives several trees, but --save, --rules and --sql need one.")
     check_plot(plot, arguments["by"])
-    _check_output(save, arguments["data"])
+    check_writable(save, arguments["data"])
     result = call(tree_fitting.tree, arguments)
     if save:
         result.save(save)
@@ -66,7 +66,7 @@ def predict(
     """Apply a saved tree to a file, and print a prediction for each row as CSV."""
     if output and as_json:
         raise CoincideError("Choose one of --json and --output.")
-    _check_output(output, saved, file["data"])
+    check_writable(output, saved, file["data"])
     model = load_tree(saved)
     typed = as_json or Path(output or "").suffix.lower() in (".parquet", ".pq")
     table = _read(model.model, file, keep, as_written=not typed)
@@ -86,12 +86,6 @@ def predict(
         click.echo(json.dumps(json_ready({name: list(values) for name, values in columns.items()})))
     else:
         click.echo(csv_text(columns), nl=False)
-
-
-def _check_output(path: str | None, *inputs: str) -> None:
-    check_writable(path)
-    for data in inputs:
-        check_not_input(path, data)
 
 
 def _read(model: Model, file: dict[str, Any], keep: tuple[str, ...], as_written: bool) -> Any:

@@ -10,7 +10,7 @@ import click
 
 from coincide.analyses.result import json_ready
 from coincide.cli.files import file_options, take_files
-from coincide.cli.outputs import check_not_input, check_plot, check_writable, save_plot
+from coincide.cli.outputs import check_plot, check_writable, save_plot
 
 Decorator = Callable[[Any], Any]
 
@@ -117,8 +117,7 @@ def command_for(
         as_json: bool, plot: str | None = None, output: str | None = None, **arguments: Any
     ) -> None:
         check_plot(plot, arguments["by"])
-        check_writable(output)
-        check_not_input(output, arguments["data"])
+        check_writable(output, arguments["data"])
         result = call(verb, arguments)
         if write and output:
             write(result, output)
